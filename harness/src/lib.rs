@@ -1,0 +1,1 @@
+//! A small safe library for tests that run in the guest.

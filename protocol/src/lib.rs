@@ -1,0 +1,1 @@
+//! What the runner and its guest send each other.
