@@ -1,0 +1,20 @@
+//! What every command starts from.
+
+use anyhow::Result;
+
+use crate::assets::Assets;
+use crate::cache::Cache;
+
+#[derive(Debug, Clone)]
+pub struct Host {
+    pub cache: Cache,
+    pub assets: Assets,
+}
+
+impl Host {
+    pub fn open() -> Result<Host> {
+        let cache = Cache::open()?;
+        let assets = Assets::locate(&cache)?;
+        Ok(Host { cache, assets })
+    }
+}

@@ -1,0 +1,67 @@
+//! A kernel that is ready to boot, and the options that choose one.
+
+mod identity;
+mod options;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+pub use self::identity::Identity;
+pub use self::options::{KernelOptions, Patches};
+use crate::error::OrUsage;
+
+#[derive(Debug, Clone)]
+pub struct Kernel {
+    /// A short name for reports.
+    pub label: String,
+    /// The bzImage.
+    pub image: PathBuf,
+    /// With debug information, for decoding traces and for gdb.
+    pub vmlinux: Option<PathBuf>,
+    /// The `.config` that it was built with.
+    pub config: Option<PathBuf>,
+    /// What `uname -r` prints.
+    pub release: String,
+    pub profile: Profile,
+    pub identity: Identity,
+}
+
+impl Kernel {
+    /// A kernel that somebody else built. `profile` only says how slow to expect it to be.
+    pub fn prebuilt(image: &Path, profile: Profile) -> Result<Kernel> {
+        let cannot_boot = format!("cannot boot {}", image.display());
+        let identity = Identity::of_image(image).or_usage(&cannot_boot)?;
+        let image = std::path::absolute(image)?;
+        let release = identity.release().to_owned();
+        let config = Some(image.with_file_name(format!("config-{release}")));
+        Ok(Kernel {
+            label: image.file_name().unwrap_or_default().display().to_string(),
+            config: config.filter(|path| path.is_file()),
+            vmlinux: None,
+            image,
+            release,
+            profile,
+            identity,
+        })
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Profile {
+    /// A small, fast kernel
+    #[default]
+    Default,
+    /// Adds KASAN, lockdep, RCU and atomic-sleep checks
+    Debug,
+}
+
+impl fmt::Display for Profile {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Profile::Default => "default",
+            Profile::Debug => "debug",
+        })
+    }
+}

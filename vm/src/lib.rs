@@ -1,0 +1,11 @@
+//! The host side of perfsieve. docs/architecture.md is the map.
+
+pub mod assets;
+pub mod cache;
+pub mod commands;
+pub mod digest;
+pub mod error;
+pub mod host;
+pub mod kernel;
+pub mod process;
+pub mod progress;
