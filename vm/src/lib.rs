@@ -7,5 +7,6 @@ pub mod digest;
 pub mod error;
 pub mod host;
 pub mod kernel;
+pub mod patches;
 pub mod process;
 pub mod progress;

@@ -1,0 +1,124 @@
+//! Applies a series without fuzz, and explains a patch that does not apply.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
+
+use super::git::Git;
+use super::{Diff, Series};
+
+impl Series {
+    /// Copies the touched files out of `pristine`, which is Linux `release`, and patches the
+    /// copies. A touched path that the result lacks was deleted.
+    pub fn apply_to_copy(&self, pristine: &Path, release: &str) -> Result<TempDir> {
+        let copy = self.copy_touched(pristine)?;
+        for (index, patch) in self.patches.iter().enumerate() {
+            let output = git_apply(copy.path()).input(patch.diff.text()).output()?;
+            if !output.status.success() {
+                let complaint = String::from_utf8_lossy(&output.stderr);
+                bail!(self.explain(index, copy.path(), release, &complaint)?);
+            }
+        }
+        Ok(copy)
+    }
+
+    /// A folder with just those files of `pristine` that the series touches.
+    pub fn copy_touched(&self, pristine: &Path) -> Result<TempDir> {
+        let copy = tempfile::tempdir().context("cannot create a temporary folder")?;
+        for patch in &self.patches {
+            for path in patch.diff.paths() {
+                copy_file(pristine, path, copy.path())
+                    .with_context(|| format!("{} touches {}", patch.name, path.display()))?;
+            }
+        }
+        Ok(copy)
+    }
+
+    /// Whether `tree` already has the patch at `index`, perhaps under some that follow it.
+    fn is_applied(&self, index: usize, tree: &Path) -> Result<bool> {
+        let mut diffs = Vec::new();
+        for patch in &self.patches[index..] {
+            diffs.extend(patch.diff.text());
+            if git_apply(tree).args(["--check", "--reverse"]).input(&diffs[..]).succeeds()? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn explain(&self, index: usize, tree: &Path, release: &str, complaint: &str) -> Result<String> {
+        let patch = &self.patches[index];
+        let name = &patch.name;
+        if self.is_applied(index, tree)? {
+            return Ok(format!(
+                "{name} is already applied to Linux {release}\n  \
+                 Drop it from the series, or pass `--patches none` if the source has it all."
+            ));
+        }
+        let mut lines = vec![format!("{name} does not apply to Linux {release}")];
+        lines.extend(failed_hunks(&patch.diff, complaint));
+        lines.push(if applies_but_for_whitespace(&patch.diff, tree)? {
+            "Only its whitespace differs from the source's: a mailer or an editor has probably \
+             mangled it. Get the patch again, as `git send-email` or `b4 am` gives it."
+                .to_owned()
+        } else {
+            let moved = self.base().filter(|base| *base != release);
+            let moved = moved.map(|base| format!("The series was last refreshed on {base}. "));
+            moved.unwrap_or_default() + "Run `series edit` with the same options to resolve it."
+        });
+        Ok(lines.join("\n  "))
+    }
+}
+
+fn git_apply(tree: &Path) -> Git {
+    Git::outside_repository(tree).args(["apply", "--whitespace=nowarn"])
+}
+
+fn copy_file(pristine: &Path, path: &Path, copy: &Path) -> Result<()> {
+    let mut folders = path.ancestors().skip(1).filter(|folder| folder.file_name().is_some());
+    if let Some(link) = folders.find(|folder| pristine.join(folder).is_symlink()) {
+        bail!("the path leaves the tree through the symbolic link {}", link.display());
+    }
+    let (from, to) = (pristine.join(path), copy.join(path));
+    let metadata = match from.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        _ if to.symlink_metadata().is_ok() => return Ok(()),
+        other => other?,
+    };
+    fs::create_dir_all(to.parent().unwrap_or(copy))?;
+    if metadata.is_symlink() {
+        symlink(fs::read_link(from)?, to)?;
+    } else {
+        fs::copy(from, &to)?;
+        fs::set_permissions(to, fs::Permissions::from_mode(metadata.permissions().mode() | 0o200))?;
+    }
+    Ok(())
+}
+
+fn applies_but_for_whitespace(diff: &Diff, tree: &Path) -> Result<bool> {
+    let text = String::from_utf8_lossy(&diff.text()).replace('\u{a0}', " ");
+    git_apply(tree).args(["--check", "--ignore-whitespace"]).input(text).succeeds()
+}
+
+/// Rewords git's complaints, with the hunk's number where git gives its line.
+fn failed_hunks(diff: &Diff, complaint: &str) -> Vec<String> {
+    let describe = |place: &str| {
+        let (path, line) = place.rsplit_once(':')?;
+        let line: usize = line.parse().ok()?;
+        let mut files =
+            diff.files().iter().filter(|file| file.paths().any(|p| p == Path::new(path)));
+        let hunk =
+            files.find_map(|file| file.hunk_starts.iter().position(|start| *start == line))?;
+        Some(format!("{path}: hunk {} failed at line {line}", hunk + 1))
+    };
+    complaint
+        .lines()
+        .filter(|line| !line.starts_with("warning: ") && !line.ends_with("patch does not apply"))
+        .map(|line| line.trim_start_matches("error: "))
+        .map(|line| line.strip_prefix("patch failed: ").and_then(describe).unwrap_or(line.into()))
+        .collect()
+}

@@ -1,0 +1,126 @@
+//! Reads a series in any form that `--patches` accepts, and applies it.
+//!
+//! Every form is reduced to the same [`Diff`]s, so equal changes have equal digests, and git is
+//! only ever given paths that were checked here.
+
+mod apply;
+mod diff;
+mod folder;
+pub mod git;
+mod input;
+mod mail;
+mod order;
+mod path;
+pub mod series_file;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::digest::Key;
+use crate::error::OrUsage;
+pub use diff::Diff;
+pub use folder::COVER_LETTER_BASE;
+pub use mail::Message;
+
+/// Patches in the order in which they apply. The default is the empty series.
+#[derive(Clone, Debug, Default)]
+pub struct Series {
+    patches: Vec<Patch>,
+    base: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Patch {
+    /// The path inside the series' folder, or a file name made up for a mail of a mailbox.
+    pub name: String,
+    /// The subject without `[PATCH …]`.
+    pub subject: String,
+    pub diff: Diff,
+    /// The mail or plain diff as it was read.
+    text: Vec<u8>,
+}
+
+impl Series {
+    /// Reads a folder, a `series` file, a patch or a mailbox.
+    pub fn load(path: &Path) -> Result<Series> {
+        let reader = &mut input::Reader::default();
+        let series = if path.is_dir() {
+            folder::load(path, reader)
+        } else if path.file_name().is_some_and(|name| name == series_file::NAME) {
+            folder::load_listed(path, reader)
+        } else {
+            folder::load_file(path, reader)
+        };
+        match series {
+            Err(error) if error.is::<git::CannotRun>() => Err(error),
+            other => other.or_usage(format!("cannot read the patches in {}", path.display())),
+        }
+    }
+
+    pub fn patches(&self) -> &[Patch] {
+        &self.patches
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.patches.is_empty()
+    }
+
+    /// The first `length` patches.
+    pub fn prefix(&self, length: usize) -> Series {
+        Series { patches: self.patches[..length].to_vec(), base: self.base.clone() }
+    }
+
+    /// The release that the series was last refreshed on, such as `6.1.195`.
+    pub fn base(&self) -> Option<&str> {
+        self.base.as_deref()
+    }
+
+    /// What to tell the user when the series is about to be applied to another release.
+    pub fn moved_base_note(&self, release: &str) -> Option<String> {
+        let base = self.base().filter(|base| *base != release && !self.is_empty())?;
+        Some(format!("the series was last refreshed on Linux {base}; applying it to {release}"))
+    }
+
+    /// Every path that a patch reads, writes, creates or deletes.
+    pub fn touched_paths(&self) -> BTreeSet<PathBuf> {
+        self.patches.iter().flat_map(|patch| patch.diff.paths()).map(Path::to_owned).collect()
+    }
+
+    /// A hash of the changes. Names and messages play no part in it.
+    pub fn digest(&self) -> String {
+        self.digest_of(|_| true)
+    }
+
+    /// A hash of the changes to the paths that `matters` selects.
+    pub fn digest_of(&self, matters: impl Fn(&Path) -> bool) -> String {
+        let files = || self.patches.iter().flat_map(|patch| patch.diff.files());
+        // A file that is renamed or copied into the selection brings its earlier changes along.
+        let imports = files().any(|file| {
+            file.new.as_deref().is_some_and(&matters)
+                && file.old.as_deref().is_some_and(|old| !matters(old))
+        });
+        let selected = files().filter(|file| imports || file.paths().any(&matters));
+        Key::new().with_all(selected.map(|file| &file.text)).finish().to_string()
+    }
+}
+
+impl Patch {
+    /// The folder that holds the patch, if it is not the series' own.
+    pub fn topic(&self) -> Option<&str> {
+        self.name.rsplit_once('/').map(|(topic, _)| topic)
+    }
+
+    /// Author, date and commit message. This runs git.
+    pub fn message(&self) -> Result<Message> {
+        mail::message(&self.text, &self.subject).with_context(|| self.name.clone())
+    }
+
+    /// The mail or plain diff as it was read, with Unix line endings.
+    pub fn text(&self) -> &[u8] {
+        &self.text
+    }
+}
