@@ -1,7 +1,8 @@
 //! How a guest proves that it runs the kernel that it was given.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -15,6 +16,7 @@ const SETUP_LIMIT: u64 = 0x1_0400;
 /// The header and name of an `NT_GNU_BUILD_ID` note of 20 bytes, the size that Kbuild asks for.
 const BUILD_ID_NOTE: &[u8] = b"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0";
 const BUILD_ID_SIZE: usize = 20;
+const PT_NOTE: u64 = 4;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Identity {
@@ -54,8 +56,26 @@ impl Identity {
     }
 }
 
+/// The build id of a 64-bit little-endian ELF file.
+pub(super) fn build_id_of(vmlinux: &Path) -> Result<String> {
+    let file = File::open(vmlinux)?;
+    let field = |offset: u64, size: usize| {
+        let mut bytes = [0; 8];
+        file.read_exact_at(&mut bytes[..size], offset).map(|()| u64::from_le_bytes(bytes))
+    };
+    let (table, entry_size, count) = (field(0x20, 8)?, field(0x36, 2)?, field(0x38, 2)?);
+    let mut notes = Vec::new();
+    for header in (0..count).map(|index| table + index * entry_size) {
+        if field(header, 4)? == PT_NOTE {
+            (&file).seek(SeekFrom::Start(field(header + 0x08, 8)?))?;
+            (&file).take(field(header + 0x20, 8)?).read_to_end(&mut notes)?;
+        }
+    }
+    build_id(&notes).context("it has no build id")
+}
+
 /// The build id among ELF notes.
-pub(super) fn build_id(notes: &[u8]) -> Option<String> {
+fn build_id(notes: &[u8]) -> Option<String> {
     let mut notes = notes.windows(BUILD_ID_NOTE.len() + BUILD_ID_SIZE).step_by(4);
     let id = notes.find_map(|note| note.strip_prefix(BUILD_ID_NOTE))?;
     Some(id.iter().map(|byte| format!("{byte:02x}")).collect())

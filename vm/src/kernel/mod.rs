@@ -1,15 +1,19 @@
 //! A kernel that is ready to boot, and the options that choose one.
 
+mod config;
 mod identity;
 mod options;
+mod recipe;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub use self::config::Config;
 pub use self::identity::Identity;
 pub use self::options::{KernelOptions, Patches};
+pub use self::recipe::Recipe;
 use crate::error::OrUsage;
 
 #[derive(Debug, Clone)]

@@ -124,6 +124,15 @@ pub fn text(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&stdout(command)?).trim().to_owned())
 }
 
+/// Makes git forget the repository of a hook or of `git bisect run` that started the runner.
+pub fn leave_repository(command: &mut Command) {
+    for name in
+        ["GIT_COMMON_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_WORK_TREE"]
+    {
+        command.env_remove(name);
+    }
+}
+
 /// The command as a shell would take it.
 pub fn describe(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());

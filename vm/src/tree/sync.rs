@@ -1,0 +1,82 @@
+//! Bringing a work tree up to date.
+//!
+//! Two records beside the tree say what it holds. `manifest` lists a developer's files as they
+//! were last copied; a tarball's tree needs none. `suspects` lists every file that may differ from
+//! the source. A file enters that list before it is written, so a run may die at any point.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use super::{PatchedTree, WorkTree};
+use crate::files::{self, Content};
+use crate::progress::Step;
+use crate::source::Manifest;
+
+pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
+    let (suspects_path, manifest_path) = (tree.beside("suspects"), tree.beside("manifest"));
+    let is_new = !tree.path().exists();
+    let step = is_new.then(|| Step::start("Laying out a work tree"));
+    if is_new {
+        files::remove(&manifest_path)?;
+        if wanted.source.manifest().is_none() {
+            link_tree(wanted.source.dir(), tree)?;
+        }
+    }
+
+    let copied = Manifest::load(&manifest_path)?;
+    let edited = wanted.source.manifest().map_or_else(Vec::new, |now| now.differences(&copied));
+    let recorded = files::read_or_empty(&suspects_path)?;
+    let touched = || wanted.touched.iter().map(String::as_str);
+    let suspects: BTreeSet<&str> =
+        recorded.lines().chain(touched()).chain(edited.iter().copied()).collect();
+
+    save_list(&suspects_path, suspects.iter().copied())?;
+    // In order, a file that is in the way of a new folder goes before that folder's files come.
+    for name in suspects {
+        step.iter().for_each(|step| step.update(name));
+        make_equal(tree.path(), name, wanted.read(name)?)?;
+    }
+    if let Some(now) = wanted.source.manifest().filter(|_| !edited.is_empty()) {
+        now.save(&manifest_path)?;
+    }
+    save_list(&suspects_path, touched())?;
+    step.into_iter().for_each(Step::finish);
+    Ok(())
+}
+
+fn make_equal(root: &Path, name: &str, wanted: Option<Content>) -> Result<()> {
+    let path = root.join(name);
+    // A folder that became a link took its files with it. What the link leads to is not ours.
+    let mut parents = Path::new(name).ancestors().skip(1);
+    if wanted.is_none() && parents.any(|parent| root.join(parent).is_symlink()) {
+        return Ok(());
+    }
+    if Content::read(&path)? == wanted {
+        return Ok(());
+    }
+    wanted.map_or_else(|| files::remove(&path), |content| content.write(&path))
+}
+
+fn save_list<'a>(path: &Path, names: impl Iterator<Item = &'a str>) -> Result<()> {
+    files::replace(path, names.flat_map(|name| [name, "\n"]).collect::<String>())
+}
+
+/// Hard links make a second tree of a tarball nearly free.
+fn link_tree(pristine: &Path, tree: &WorkTree) -> Result<()> {
+    let partial = tree.beside("linux.partial");
+    files::remove(&partial)?;
+    for entry in WalkDir::new(pristine) {
+        let entry = entry?;
+        let path = partial.join(entry.path().strip_prefix(pristine)?);
+        if entry.file_type().is_dir() {
+            fs::create_dir(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        } else if fs::hard_link(entry.path(), &path).is_err() {
+            Content::read(entry.path())?.map_or(Ok(()), |content| content.write(&path))?;
+        }
+    }
+    Ok(fs::rename(partial, tree.path())?)
+}

@@ -1,0 +1,173 @@
+//! What of the user's environment reaches `make`, and what of that goes into a cache key.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::num::NonZeroUsize;
+use std::process::Command;
+use std::thread;
+
+use anyhow::Result;
+
+use crate::digest::{Digest, Key};
+use crate::process;
+
+/// Passed to the kernel's `make` as arguments, since its Makefile overrides the environment.
+const SETTINGS: &[&str] = &[
+    "AR",
+    "CC",
+    "CROSS_COMPILE",
+    "HOSTCC",
+    "HOSTCFLAGS",
+    "HOSTCXX",
+    "HOSTLD",
+    "HOSTLDFLAGS",
+    "KAFLAGS",
+    "KCFLAGS",
+    "KCPPFLAGS",
+    "LD",
+    "LLVM",
+    "LLVM_IAS",
+    "LOCALVERSION",
+    "NM",
+    "OBJCOPY",
+    "OBJDUMP",
+    "PAHOLE",
+    "READELF",
+    "STRIP",
+];
+
+/// These would redirect a build, or change it behind the back of its cache key.
+const HIDDEN: &[&str] = &[
+    "ARCH",
+    "CFLAGS",
+    "CPPFLAGS",
+    "DEBUG",
+    "DESTDIR",
+    "EXTRA_CFLAGS",
+    "GNUMAKEFLAGS",
+    "LDFLAGS",
+    "M",
+    "MAKEFILES",
+    "MAKEFLAGS",
+    "MAKELEVEL",
+    "MAKEOVERRIDES",
+    "MFLAGS",
+    "O",
+    "OUTPUT",
+    "srctree",
+];
+const HIDDEN_PREFIXES: &[&str] = &["KBUILD_", "KCONFIG_"];
+
+/// Otherwise two builds of one source would differ, and each would relink.
+const FIXED: &[(&str, &str)] = &[
+    ("KBUILD_BUILD_HOST", "perfsieve"),
+    ("KBUILD_BUILD_TIMESTAMP", "Thu Jan  1 00:00:00 UTC 1970"),
+    ("KBUILD_BUILD_USER", "perfsieve"),
+    ("KBUILD_BUILD_VERSION", "1"),
+];
+
+/// These run a compiler without changing its output.
+const LAUNCHERS: &[&str] = &["ccache", "distcc", "icecc", "sccache"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Toolchain {
+    settings: BTreeMap<&'static str, String>,
+}
+
+impl Toolchain {
+    pub fn from_environment() -> Toolchain {
+        let setting = |&name| Some((name, env::var(name).ok().filter(|v| !v.trim().is_empty())?));
+        Toolchain { settings: SETTINGS.iter().filter_map(setting).collect() }
+    }
+
+    pub fn make_arguments(&self) -> impl Iterator<Item = String> {
+        self.settings.iter().map(|(name, value)| format!("{name}={value}"))
+    }
+
+    /// Stands for the settings and the tools' versions, wherever the tools are installed.
+    pub fn digest(&self) -> Result<Digest> {
+        let (compiler, linker) = (self.tool("CC", "gcc", "clang"), self.tool("LD", "ld", "ld.lld"));
+        let pahole = self.settings.get("PAHOLE").map_or("pahole", String::as_str);
+        let others = self.settings.iter().filter(|(name, _)| **name != "CC");
+        Ok(Key::new()
+            .with(Toolchain::version_of(&compiler)?)
+            .with_all(without_launchers(&compiler).skip(1))
+            .with(Toolchain::version_of(&linker)?)
+            // Only BTF needs pahole, and the check of the config says so.
+            .with(Toolchain::version_of(pahole).unwrap_or_default())
+            .with_all(others.map(|(name, value)| format!("{name}={value}")))
+            .finish())
+    }
+
+    /// What a tool, which may come with a launcher and flags, says to `--version`.
+    pub fn version_of(tool: &str) -> Result<String> {
+        let mut words = without_launchers(tool);
+        let mut command = Command::new(words.next().unwrap_or(tool));
+        process::text(command.args(words).arg("--version").env("LC_ALL", "C"))
+    }
+
+    /// The program that Kbuild will choose.
+    fn tool(&self, variable: &str, gnu: &str, llvm: &str) -> String {
+        let setting = |name| self.settings.get(name).map(String::as_str);
+        match (setting(variable), setting("LLVM")) {
+            (Some(tool), _) => tool.to_owned(),
+            (None, None) => format!("{}{gnu}", setting("CROSS_COMPILE").unwrap_or_default()),
+            (None, Some(prefix)) if prefix.ends_with('/') => format!("{prefix}{llvm}"),
+            (None, Some(suffix)) if suffix.starts_with('-') => format!("{llvm}{suffix}"),
+            (None, Some(_)) => llvm.to_owned(),
+        }
+    }
+}
+
+fn without_launchers(tool: &str) -> impl Iterator<Item = &str> {
+    let is_launcher = |word: &&str| LAUNCHERS.contains(&word.rsplit('/').next().unwrap_or(word));
+    tool.split_whitespace().skip_while(is_launcher)
+}
+
+/// `make`, in an environment that holds nothing that a cache key does not know of.
+pub fn make(jobs: Option<NonZeroUsize>) -> Command {
+    let jobs = jobs
+        .or_else(|| jobs_in(&env::var("MAKEFLAGS").ok()?))
+        .or_else(|| thread::available_parallelism().ok());
+    let mut make = Command::new("make");
+    make.arg(format!("-j{}", jobs.unwrap_or(NonZeroUsize::MIN)));
+    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        let is_listed = SETTINGS.contains(&&*name) || HIDDEN.contains(&&*name);
+        if is_listed || HIDDEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
+            make.env_remove(name);
+        }
+    }
+    make.envs(FIXED.iter().copied()).env("LC_ALL", "C");
+    process::leave_repository(&mut make);
+    make
+}
+
+fn jobs_in(makeflags: &str) -> Option<NonZeroUsize> {
+    let count = |flag: &str| flag.strip_prefix("-j").or(flag.strip_prefix("--jobs="))?.parse().ok();
+    makeflags.split_whitespace().rev().find_map(count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_compiler_as_kbuild_does() {
+        let compiler = |settings: &[(&'static str, &str)]| {
+            let settings = settings.iter().map(|&(name, value)| (name, value.to_owned())).collect();
+            Toolchain { settings }.tool("CC", "gcc", "clang")
+        };
+        assert_eq!(compiler(&[]), "gcc");
+        assert_eq!(compiler(&[("CROSS_COMPILE", "x86_64-linux-")]), "x86_64-linux-gcc");
+        assert_eq!(compiler(&[("LLVM", "1")]), "clang");
+        assert_eq!(compiler(&[("LLVM", "-19")]), "clang-19");
+        assert_eq!(compiler(&[("LLVM", "/opt/llvm/")]), "/opt/llvm/clang");
+        assert_eq!(compiler(&[("LLVM", "1"), ("CC", "ccache clang")]), "ccache clang");
+    }
+
+    #[test]
+    fn reads_the_job_count_that_make_exports() {
+        assert_eq!(jobs_in("s -j12 --jobserver-auth=3,4"), NonZeroUsize::new(12));
+        assert_eq!(jobs_in("-j"), None);
+    }
+}
