@@ -1,1 +1,116 @@
 //! What the runner and its guest send each other.
+//!
+//! The runner puts a [`Plan`] in the initramfs. The guest's init runs the plan's jobs in order and
+//! reports [`Frame`]s over a port of its own, apart from the console. It also writes checkpoints to
+//! the kernel log, so that every line of the log belongs to exactly one job.
+
+mod frame;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use frame::{Frame, MAX_PAYLOAD};
+
+/// Where init finds the plan, as JSON, below the guest's root.
+pub const PLAN_PATH: &str = "perfsieve/plan.json";
+
+/// The name of the virtio port that carries frames.
+pub const PORT_NAME: &str = "perfsieve";
+
+/// What init writes to the kernel log if the kernel has no driver for the plan's [`Link`].
+pub const NO_LINK: &str = "perfsieve: this kernel has no driver for the result port";
+
+/// Starts the line that init writes to the kernel log when it cannot go on.
+pub const INIT_FAILED: &str = "perfsieve: init failed: ";
+
+/// The exit status of a test that lacks the hardware it needs, as in kselftest.
+pub const SKIP_STATUS: i32 = 4;
+
+/// All that one boot does.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    /// Differs from boot to boot, so that nothing else in the log looks like a checkpoint.
+    pub nonce: u64,
+    pub link: Link,
+    pub jobs: Vec<Job>,
+}
+
+impl Plan {
+    /// Starts each checkpoint in the kernel log. There is one after boot, one after each job, and
+    /// one before [`Event::Done`].
+    pub fn checkpoint_prefix(&self) -> String {
+        format!("perfsieve[{:x}]: ", self.nonce)
+    }
+}
+
+/// The device that carries frames.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Link {
+    Virtio,
+    /// The second serial port: slow, but needs no driver beyond the console's.
+    Serial,
+}
+
+/// One process, run as root in `/tmp`. Whatever it leaves running is killed when it exits.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Job {
+    pub name: String,
+    pub argv: Vec<String>,
+    pub streams: Streams,
+}
+
+/// How a job's standard streams are connected.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Streams {
+    /// No input; both outputs travel in order as [`Frame::Stdout`].
+    Merged,
+    /// Three pipes.
+    Separate,
+    /// A pseudo-terminal.
+    Terminal { rows: u16, columns: u16 },
+}
+
+/// What the guest reports: `Hello`, then `Started` and `Exited` for each job, then `Done`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Event {
+    Hello(Identity),
+    Started { job: usize },
+    Exited { job: usize, status: Status },
+    Done,
+}
+
+/// The running kernel's account of itself.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    /// `/proc/version`.
+    pub version: String,
+    /// `/sys/kernel/notes`, which hold the build id.
+    pub notes: Vec<u8>,
+}
+
+/// How a job's process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Status {
+    Code(i32),
+    Signal(i32),
+}
+
+impl Status {
+    /// The status as a shell would give it.
+    pub fn shell_code(self) -> u8 {
+        match self {
+            Status::Code(code) => code as u8,
+            Status::Signal(signal) => 128 | signal as u8,
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Status::Code(code) => write!(formatter, "exit status {code}"),
+            Status::Signal(signal) => write!(formatter, "killed by signal {signal}"),
+        }
+    }
+}

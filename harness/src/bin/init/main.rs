@@ -1,0 +1,81 @@
+//! The guest's first process: sets the system up, runs the plan's jobs and reports to the runner.
+//!
+//! It judges nothing and keeps no deadline. The runner does both, since a guest that hangs cannot.
+
+mod job;
+mod link;
+mod system;
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+use std::{env, process, thread};
+
+use anyhow::{Context, Result};
+use perfsieve_protocol::{Event, INIT_FAILED, Identity, NO_LINK, PLAN_PATH, Plan};
+use rustix::thread::{MembarrierCommand, membarrier};
+
+use crate::link::Port;
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = env::args().skip(1).collect();
+    let entered = match arguments.as_slice() {
+        _ if process::id() == 1 => Ok(()),
+        // Under virtme-ng, another init has booted the guest.
+        [flag, image] if flag == "--enter" && system::is_virtme_guest() => {
+            system::enter(Path::new(image))
+        }
+        _ => {
+            eprintln!("This is the init of perfsieve's guests. Run `cargo xtask vm-test`.");
+            return ExitCode::FAILURE;
+        }
+    };
+    if let Err(error) = entered.and_then(|()| run()) {
+        let message = format!("{INIT_FAILED}{error:#}");
+        if log(&message).is_err() {
+            eprintln!("{message}");
+        }
+    }
+    // The runner stops the machine once it has read everything, so no last byte is lost.
+    loop {
+        thread::park();
+    }
+}
+
+fn run() -> Result<()> {
+    system::set_up()?;
+    let plan = fs::read(Path::new("/").join(PLAN_PATH)).context("cannot read the plan")?;
+    let plan: Plan = serde_json::from_slice(&plan).context("cannot parse the plan")?;
+    let Some(port) = Port::open(plan.link)? else { return log(NO_LINK) };
+    let checkpoint = |text: &str| log(&format!("{}{text}", plan.checkpoint_prefix()));
+
+    checkpoint("booted")?;
+    port.report(Event::Hello(identity()?))?;
+    for (index, job) in plan.jobs.iter().enumerate() {
+        port.wait_to_proceed()?;
+        port.report(Event::Started { job: index })?;
+        let status = job::run(job, &port)?;
+        checkpoint(&format!("end of {:.200}", job.name))?;
+        port.report(Event::Exited { job: index, status })?;
+    }
+    // Wait for an RCU grace period, so that what the last job freed can still raise a report.
+    // A kernel without the call only loses that chance.
+    let _ = membarrier(MembarrierCommand::Global);
+    checkpoint("done")?;
+    port.report(Event::Done)
+}
+
+fn identity() -> Result<Identity> {
+    Ok(Identity {
+        version: fs::read_to_string("/proc/version").context("cannot read /proc/version")?,
+        notes: fs::read("/sys/kernel/notes").unwrap_or_default(),
+    })
+}
+
+/// Writes one line to the kernel log.
+fn log(line: &str) -> Result<()> {
+    let mut kmsg =
+        File::options().write(true).open("/dev/kmsg").context("cannot open /dev/kmsg")?;
+    kmsg.write_all(format!("<4>{line}\n").as_bytes()).context("cannot write to /dev/kmsg")
+}
