@@ -18,6 +18,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Build what is stale, boot the kernel and run the tests
+    VmTest(commands::vm_test::Args),
+    /// Run a command in the guest, and pass on its output and exit status
+    VmRun(commands::vm_run::RunArgs),
+    /// Open a shell in the guest, with busybox and perf
+    VmShell(commands::vm_run::ShellArgs),
     /// Build the kernel or perf, and print its path
     #[command(subcommand)]
     Build(commands::build::Target),
@@ -30,6 +36,9 @@ fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<ExitCode> {
     let host = Host::open()?;
     match command {
+        Command::VmTest(args) => commands::vm_test::run(&host, &args),
+        Command::VmRun(args) => commands::vm_run::run(&host, &args),
+        Command::VmShell(args) => commands::vm_run::shell(&host, &args),
         Command::Build(target) => commands::build::run(&host, &target),
     }
 }

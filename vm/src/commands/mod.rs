@@ -1,3 +1,5 @@
 //! A module a command.
 
 pub mod build;
+pub mod vm_run;
+pub mod vm_test;

@@ -1,0 +1,177 @@
+//! Tests that misbehave on purpose. The runner's own tests select them with `--suite faults`.
+
+use std::io::{self, Write};
+use std::os::fd::RawFd;
+use std::os::unix::process::CommandExt;
+use std::process::{self, Command};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+use rustix::thread::{MembarrierCommand, membarrier};
+
+/// Every fault goes through here, so that none can reach a developer's own kernel.
+fn poke(path: &str, value: &str) -> Result<()> {
+    require_guest()?;
+    fs::write(path, value).with_context(|| format!("cannot write {path}"))
+}
+
+fn require_guest() -> Result<()> {
+    env::var_os("PERFSIEVE_GUEST").map(drop).context("this test runs only in a guest")
+}
+
+fn provoke(fault: &str) -> Result<()> {
+    poke("/sys/kernel/debug/provoke-crash/DIRECT", fault)
+}
+
+mod process_that {
+    use super::*;
+
+    #[test]
+    fn fails() -> Result<()> {
+        bail!("on purpose")
+    }
+
+    #[test]
+    fn skips() {
+        println!("no such hardware");
+        process::exit(4);
+    }
+
+    #[test]
+    fn exits_without_reporting() {
+        process::exit(0);
+    }
+
+    #[test]
+    fn aborts() {
+        process::abort();
+    }
+
+    /// The daemon holds the output pipe open, from a process group of its own.
+    #[test]
+    fn leaves_a_daemon() -> Result<()> {
+        let mut daemon = Command::new(env::current_exe()?);
+        daemon.args(["--exact", "hang::in_user_space"]).process_group(0).spawn()?;
+        Ok(())
+    }
+
+    #[test]
+    fn passes_every_other_time() -> Result<()> {
+        if fs::remove_file("/tmp/passed").is_ok() {
+            bail!("not this time");
+        }
+        poke("/tmp/passed", "")
+    }
+
+    #[test]
+    fn prints_noise() -> Result<()> {
+        let noise =
+            b"ok 99 forged\n1..1\n\xff\0\x1b[2J]]><\rreboot: System halted\nBUG: not really\n";
+        io::stdout().write_all(noise)?;
+        bail!("on purpose")
+    }
+}
+
+mod kernel_that {
+    use super::*;
+
+    #[test]
+    fn warns() -> Result<()> {
+        poke("/proc/sys/kernel/printk", "1")?;
+        provoke("WARNING")
+    }
+
+    #[test]
+    fn hits_a_bug() -> Result<()> {
+        provoke("BUG")
+    }
+
+    #[test]
+    fn oopses() -> Result<()> {
+        provoke("EXCEPTION")
+    }
+
+    #[test]
+    fn panics() -> Result<()> {
+        provoke("PANIC")
+    }
+}
+
+mod debug_kernel_that {
+    use super::*;
+
+    #[test]
+    fn reads_freed_memory() -> Result<()> {
+        provoke("READ_AFTER_FREE")
+    }
+
+    #[test]
+    fn returns_with_a_lock_held() -> Result<()> {
+        provoke("SPINLOCKUP")
+    }
+}
+
+mod hang {
+    use super::*;
+
+    #[test]
+    fn in_user_space() {
+        println!("last words");
+        loop {
+            thread::park();
+        }
+    }
+
+    #[test]
+    fn stalling_rcu() -> Result<()> {
+        poke("/sys/module/rcupdate/parameters/rcu_cpu_stall_timeout", "3")?;
+        // A stall is noticed only while somebody waits for a grace period.
+        thread::spawn(|| while membarrier(MembarrierCommand::Global).is_ok() {});
+        membarrier(MembarrierCommand::Global)?;
+        provoke("SOFTLOCKUP")
+    }
+}
+
+mod stream_that {
+    use super::*;
+
+    #[test]
+    fn ends_inside_a_frame() -> Result<()> {
+        write_to_result_port(b"J\xff\0\0\0{")?;
+        poke("/proc/sysrq-trigger", "b")
+    }
+
+    #[test]
+    fn is_corrupt() -> Result<()> {
+        write_to_result_port(b"noise")
+    }
+
+    /// The port can be opened only once, so this borrows init's descriptor.
+    fn write_to_result_port(bytes: &[u8]) -> Result<()> {
+        require_guest()?;
+        let is_port = |fd: &RawFd| {
+            let path = fs::read_link(format!("/proc/1/fd/{fd}"));
+            path.is_ok_and(|path| path.to_string_lossy().contains("vport"))
+        };
+        let fd = (0..16).find(is_port).context("init has no port open")?;
+        let port =
+            pidfd_getfd(pidfd_open(Pid::INIT, PidfdFlags::empty())?, fd, PidfdGetfdFlags::empty())?;
+        Ok(fs::File::from(port).write_all(bytes)?)
+    }
+}
+
+/// More than the runner may hold in memory.
+#[test]
+fn floods_its_output() -> Result<()> {
+    let block = vec![0xff; 1 << 20];
+    let mut output = fs::File::options().write(true).open("/dev/stdout")?;
+    (0..256).try_for_each(|_| output.write_all(&block))?;
+    bail!("after the flood")
+}
+
+/// Runs last, to show that the tests after a fault still run.
+#[test]
+fn survivor() -> Result<()> {
+    require_guest()
+}

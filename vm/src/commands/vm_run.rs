@@ -1,0 +1,173 @@
+//! `vm-run` and `vm-shell`: one command in a guest, connected to our own standard streams.
+
+use std::io::{self, ErrorKind, IsTerminal, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use perfsieve_protocol::{Frame, Streams};
+
+use super::vm_test::status;
+use crate::guest::{Binaries, CopySpec, Image, Suite, Tool, Toolbox};
+use crate::host::Host;
+use crate::kernel::{Kernel, KernelOptions};
+use crate::machine::{Clock, MachineOptions, plain_folder};
+use crate::process::describe;
+use crate::progress::note;
+use crate::report::pretty;
+use crate::run::command::{CommandRun, Connection};
+use crate::run::options::RunOptions;
+use crate::run::terminal;
+use crate::verdict::Problem;
+
+/// What a shell reports for a command whose reader went away.
+const BROKEN_PIPE_STATUS: u8 = 141;
+
+#[derive(Debug, clap::Args)]
+pub struct RunArgs {
+    /// The program and its arguments. No shell reads them: use `sh -c` for that
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<String>,
+
+    /// Also put this tool in the guest; may be repeated [default: perf, if CMD names it]
+    #[arg(long, value_enum)]
+    tool: Vec<Tool>,
+
+    #[command(flatten)]
+    guest: GuestArgs,
+}
+
+#[derive(Debug, clap::Args)]
+pub struct ShellArgs {
+    /// Let gdb attach on a local socket, and print the command that does so
+    #[arg(long)]
+    gdb: bool,
+
+    /// Leave perf out, which saves building it
+    #[arg(long)]
+    no_perf: bool,
+
+    #[command(flatten)]
+    guest: GuestArgs,
+}
+
+#[derive(Debug, clap::Args)]
+struct GuestArgs {
+    /// Copy a file or folder, by default to the same path; programs bring their shared libraries
+    #[arg(long, value_name = "HOST[:GUEST]")]
+    copy: Vec<CopySpec>,
+
+    #[command(flatten)]
+    run: RunOptions,
+
+    #[command(flatten)]
+    kernel: KernelOptions,
+
+    #[command(flatten)]
+    machine: MachineOptions,
+}
+
+/// How `vm-run` and `vm-shell` differ.
+struct Request {
+    argv: Vec<String>,
+    tools: Vec<Tool>,
+    input: Box<dyn Read + Send>,
+    streams: Streams,
+    is_attended: bool,
+    gdb_socket: Option<PathBuf>,
+}
+
+pub fn run(host: &Host, args: &RunArgs) -> Result<ExitCode> {
+    let mut words = args
+        .command
+        .iter()
+        .flat_map(|argument| argument.split([' ', '\t', '\n', ';', '|', '&', '(']));
+    let is_copied = args.guest.copy.iter().any(|copy| copy.provides("perf"));
+    let perf = (!is_copied && words.any(|word| word == "perf")).then_some(Tool::Perf);
+    // Reading the terminal would stop a background job.
+    let input: Box<dyn Read + Send> =
+        if io::stdin().is_terminal() { Box::new(io::empty()) } else { Box::new(io::stdin()) };
+    let request = Request {
+        argv: args.command.clone(),
+        tools: args.tool.iter().copied().chain(perf).collect(),
+        input,
+        streams: Streams::Separate,
+        is_attended: false,
+        gdb_socket: None,
+    };
+    args.guest.execute(host, request)
+}
+
+pub fn shell(host: &Host, args: &ShellArgs) -> Result<ExitCode> {
+    let socket_folder = args.gdb.then(plain_folder).transpose()?;
+    let terminal = terminal::mirror();
+    let request = Request {
+        argv: vec!["sh".to_owned()],
+        tools: Vec::from_iter((!args.no_perf).then_some(Tool::Perf)),
+        input: Box::new(io::stdin()),
+        streams: terminal.unwrap_or(Streams::Separate),
+        is_attended: terminal.is_some() || args.gdb,
+        gdb_socket: socket_folder.as_ref().map(|folder| folder.path().join("gdb")),
+    };
+    args.guest.execute(host, request)
+}
+
+impl GuestArgs {
+    fn execute(&self, host: &Host, request: Request) -> Result<ExitCode> {
+        let Request { argv, tools, input, streams, is_attended, gdb_socket } = request;
+        let expectations = &self.run.expectations(host)?;
+        self.machine.check()?;
+        self.copy.iter().try_for_each(CopySpec::check)?;
+        let folder = &self.run.folder(host)?;
+        let kernel = &self.kernel.kernel(host)?;
+        let image = &self.image(host, &tools)?;
+        if is_attended {
+            note(format_args!("Kernel log: {}", folder.path().join("console.log").display()));
+        }
+        if let Some(socket) = &gdb_socket {
+            note(format_args!("Attach with: {}", self.gdb_command(kernel, socket)));
+        }
+
+        let command =
+            CommandRun { kernel, machine: &self.machine, image, argv, clock: Clock::Real };
+        let sink = &mut pass_on;
+        let connection =
+            Connection { input, streams, sink, is_attended, gdb_socket, expectations, folder };
+        let finished = match command.run(connection) {
+            Err(error) if is_broken_pipe(&error) => return Ok(BROKEN_PIPE_STATUS.into()),
+            other => other?,
+        };
+        if let Some(verdict) = finished.problems.iter().map(Problem::verdict).max() {
+            let problems = String::from_iter(finished.problems.iter().map(pretty::problem));
+            note(format_args!("{problems}Run folder: {}", folder.path().display()));
+            return Ok(status(verdict).into());
+        }
+        Ok(finished.status.context("the command never ended")?.shell_code().into())
+    }
+
+    fn image(&self, host: &Host, tools: &[Tool]) -> Result<Image> {
+        let mut image = Image::new(&Binaries::build(host, Suite::Main)?)?;
+        Toolbox::new(host).install(tools.iter().copied().chain([Tool::Busybox]), &mut image)?;
+        self.copy.iter().try_for_each(|copy| copy.add_to(&mut image))?;
+        Ok(image)
+    }
+
+    fn gdb_command(&self, kernel: &Kernel, socket: &Path) -> String {
+        let mut gdb = Command::new("gdb");
+        gdb.args(kernel.vmlinux.as_ref().or(self.machine.vmlinux.as_ref()));
+        describe(gdb.arg("-ex").arg(format!("target remote {}", socket.display())))
+    }
+}
+
+fn pass_on(frame: &Frame) -> Result<()> {
+    match frame {
+        Frame::Stdout(bytes) => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+        Frame::Stderr(bytes) => io::stderr().write_all(bytes),
+        _ => Ok(()),
+    }
+    .context("cannot pass on the command's output")
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}

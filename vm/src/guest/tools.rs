@@ -1,0 +1,113 @@
+//! The programs that some test modules find on the guest's `PATH`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Binaries, Image};
+use crate::host::Host;
+use crate::kernel::KernelOptions;
+use crate::patches::Series;
+use crate::process;
+use crate::source::Source;
+use crate::verdict::selection::Test;
+
+/// A tool is built only if a selected test is in a module that needs it.
+const TOOLS_BY_MODULE: [(&str, &[Tool]); 3] = [
+    ("record_filter", &[Tool::Perf, Tool::Busybox]),
+    ("kernel_selftest", &[Tool::TestProgs]),
+    ("upstream_perf", &[Tool::Perf, Tool::UpstreamPerf, Tool::UpstreamFilterTest, Tool::Busybox]),
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Tool {
+    #[value(skip)]
+    Busybox,
+    /// perf with the series applied
+    Perf,
+    /// Linux 6.12's perf
+    #[value(name = "perf-upstream")]
+    UpstreamPerf,
+    #[value(skip)]
+    UpstreamFilterTest,
+    /// The tree's BPF selftest runner, with the series' tests
+    #[value(name = "test_progs")]
+    TestProgs,
+}
+
+impl Tool {
+    fn name(self) -> &'static str {
+        match self {
+            Tool::Busybox => "busybox",
+            Tool::Perf => "perf",
+            Tool::UpstreamPerf => "perf-upstream",
+            Tool::UpstreamFilterTest => "record_bpf_filter.sh",
+            Tool::TestProgs => "test_progs",
+        }
+    }
+
+    pub fn needed_by(test: &Test) -> &'static [Tool] {
+        let module = test.name.split("::").next();
+        let row = TOOLS_BY_MODULE.iter().find(|(name, _)| Some(*name) == module);
+        row.map_or(&[], |(_, tools)| tools)
+    }
+}
+
+/// Knows where tools come from.
+pub struct Toolbox<'a> {
+    host: &'a Host,
+    tree: Option<(&'a Source, &'a Series)>,
+}
+
+impl<'a> Toolbox<'a> {
+    /// Builds tools from the default source and series, whichever kernel boots.
+    pub fn new(host: &'a Host) -> Self {
+        Toolbox { host, tree: None }
+    }
+
+    pub fn from_tree(host: &'a Host, source: &'a Source, series: &'a Series) -> Self {
+        Toolbox { host, tree: Some((source, series)) }
+    }
+
+    /// An image with init, the suite and whatever `tests` need.
+    pub fn image_for(&self, binaries: &Binaries, tests: &[Test]) -> Result<Image> {
+        let mut image = Image::new(binaries)?;
+        image.add_file(&binaries.suite(), Path::new(super::SUITE_PATH))?;
+        self.install(tests.iter().flat_map(Tool::needed_by).copied(), &mut image)?;
+        Ok(image)
+    }
+
+    pub fn install(&self, tools: impl IntoIterator<Item = Tool>, image: &mut Image) -> Result<()> {
+        for tool in BTreeSet::from_iter(tools) {
+            let path = self.provide(tool);
+            image.add_program(
+                &path.with_context(|| format!("the guest needs {}", tool.name()))?,
+                tool.name(),
+            )?;
+            if tool == Tool::Busybox {
+                image.add_link(Path::new("/usr/bin/env"), Path::new("/bin/busybox"))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn provide(&self, tool: Tool) -> Result<PathBuf> {
+        match tool {
+            Tool::Busybox => process::which("busybox")
+                .context("it is not installed; the `doctor` command names what is missing"),
+            _ => self.build_in_tree(|_, _, _| anyhow::bail!("it cannot be built yet")),
+        }
+    }
+
+    fn build_in_tree(
+        &self,
+        build: fn(&Host, &Source, &Series) -> Result<PathBuf>,
+    ) -> Result<PathBuf> {
+        if let Some((source, series)) = self.tree {
+            return build(self.host, source, series);
+        }
+        let recipe = KernelOptions::default().recipe(self.host)?;
+        build(self.host, &recipe.source, &recipe.series)
+    }
+}

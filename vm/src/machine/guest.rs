@@ -1,0 +1,209 @@
+//! One boot: reads the result stream and the console, under a deadline.
+
+use std::io::{BufRead, BufReader, ErrorKind, PipeReader, Read};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use perfsieve_protocol::{Frame, MAX_PAYLOAD};
+use tempfile::TempDir;
+
+use super::qemu::Started;
+use crate::process::Group;
+use crate::run::folder::ConsoleLog;
+use crate::verdict::capture::text;
+use crate::verdict::session::{Ending, Session, Stage};
+
+/// Longer console lines are split.
+const MAX_LINE: u64 = 4096;
+/// How long the last output of a killed emulator may take to arrive.
+const DRAIN_TIME: Duration = Duration::from_secs(10);
+
+enum Message {
+    Frame(Frame),
+    Corrupt(String),
+    Console(Vec<u8>),
+}
+
+/// Sees each output frame as it arrives.
+pub type Sink<'a> = &'a mut dyn FnMut(&Frame) -> Result<()>;
+
+/// A running guest. Dropping it stops the emulator.
+pub struct Guest<'a> {
+    pub session: Session<'a>,
+    group: Group,
+    link: UnixStream,
+    messages: Receiver<Message>,
+    complaints: Option<JoinHandle<String>>,
+    console: ConsoleLog,
+    _files: TempDir,
+}
+
+impl<'a> Guest<'a> {
+    pub(super) fn watch(
+        started: Started,
+        session: Session<'a>,
+        console: ConsoleLog,
+        files: TempDir,
+    ) -> Result<Guest<'a>> {
+        let Started { mut group, link, console: lines, .. } = started;
+        // The bound makes a flooding guest wait for us.
+        let (sender, messages) = mpsc::sync_channel(64);
+        let (frames, frame_sender) = (link.try_clone()?, sender.clone());
+        thread::spawn(move || read_frames(frames, &frame_sender));
+        thread::spawn(move || read_console(lines, &sender));
+        let complaints = group.stderr.take().map(|pipe| thread::spawn(|| read_complaints(pipe)));
+        Ok(Guest { session, group, link, messages, complaints, console, _files: files })
+    }
+
+    /// Lets the next job start. If the guest is gone, waiting for that job will say why.
+    pub fn proceed(&mut self) {
+        let _ = Frame::Proceed.write(&mut self.link);
+    }
+
+    /// Sends `source` to the running job's standard input, in the background.
+    pub fn feed(&self, mut source: impl Read + Send + 'static) -> Result<()> {
+        let mut link = self.link.try_clone()?;
+        thread::spawn(move || {
+            let mut buffer = vec![0; MAX_PAYLOAD];
+            loop {
+                let length = source.read(&mut buffer).unwrap_or(0);
+                if Frame::Stdin(buffer[..length].to_vec()).write(&mut link).is_err() || length == 0
+                {
+                    return;
+                }
+            }
+        });
+        Ok(())
+    }
+
+    /// Waits for the current stage to end, one way or another. An error is the host's own.
+    pub fn finish_stage(&mut self, limit: Duration, sink: Sink<'_>) -> Result<Stage> {
+        let started = Instant::now();
+        let mut deadline = started + limit;
+        let ending = loop {
+            if let Some(stage) = self.session.complete_stage(started.elapsed()) {
+                return Ok(stage);
+            }
+            let message = match self.receive(deadline) {
+                Ok(message) => message,
+                Err(RecvTimeoutError::Timeout) => break Ending::Hang(limit),
+                Err(RecvTimeoutError::Disconnected) => break self.explain_exit()?,
+            };
+            if let Message::Frame(frame) = &message {
+                // A slow reader of our own output is not the guest's fault.
+                let before = Instant::now();
+                sink(frame)?;
+                deadline += before.elapsed();
+            }
+            if let Err(ending) = self.handle(message)? {
+                break ending;
+            }
+        };
+        let elapsed = started.elapsed();
+        self.group.kill_all();
+        let deadline = Instant::now() + DRAIN_TIME;
+        while let Ok(message) = self.receive(deadline) {
+            match &message {
+                Message::Frame(Frame::Event(_)) | Message::Corrupt(_) => continue,
+                Message::Frame(output) => sink(output)?,
+                Message::Console(_) => {}
+            }
+            let _already_ended = self.handle(message)?;
+        }
+        Ok(self.session.abort(ending, elapsed))
+    }
+
+    /// Unlike `recv_timeout` alone, this times out even while messages keep coming.
+    fn receive(&self, deadline: Instant) -> Result<Message, RecvTimeoutError> {
+        let left = deadline.checked_duration_since(Instant::now());
+        self.messages.recv_timeout(left.ok_or(RecvTimeoutError::Timeout)?)
+    }
+
+    fn handle(&mut self, message: Message) -> Result<Result<(), Ending>> {
+        let corrupt = |why| Err(Ending::Truncated(format!("the result stream is corrupt: {why}")));
+        Ok(match message {
+            Message::Frame(Frame::Event(event)) => self.session.event(event),
+            Message::Frame(Frame::Stdout(bytes) | Frame::Stderr(bytes)) => {
+                self.session.output(&bytes);
+                Ok(())
+            }
+            Message::Frame(_) => corrupt("it holds a frame that only the host sends"),
+            Message::Corrupt(why) => corrupt(&why),
+            Message::Console(line) => {
+                self.console.append(&line)?;
+                self.session.console_line(&line)
+            }
+        })
+    }
+
+    /// QEMU's status is 0 after a reset, a panic and SIGTERM alike.
+    fn explain_exit(&mut self) -> Result<Ending> {
+        let deadline = Instant::now() + DRAIN_TIME;
+        while self.group.try_wait()?.is_none() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(2));
+        }
+        self.group.kill_all();
+        let status = self.group.wait()?;
+        let complaints = self.complaints.take().and_then(|thread| thread.join().ok());
+        let complaints = complaints.unwrap_or_default();
+        Ok(match status.signal() {
+            Some(signal) => Ending::Lost(format!("QEMU was killed by signal {signal}")),
+            None if !status.success() || complaints.contains("terminating on signal") => {
+                Ending::Lost(format!("QEMU stopped ({status}) {complaints}").trim_end().to_owned())
+            }
+            None => {
+                Ending::Truncated("the guest reset or powered off before it reported".to_owned())
+            }
+        })
+    }
+}
+
+fn read_frames(link: UnixStream, messages: &SyncSender<Message>) {
+    let mut link = BufReader::new(link);
+    let error = loop {
+        match Frame::read(&mut link) {
+            Ok(Some(frame)) => drop(messages.send(Message::Frame(frame))),
+            Ok(None) => return,
+            Err(error) => break error,
+        }
+    };
+    // Any other error means that the emulator has gone, and its exit will say why.
+    if error.kind() == ErrorKind::InvalidData {
+        let _ = messages.send(Message::Corrupt(error.to_string()));
+    }
+}
+
+fn read_console(console: PipeReader, messages: &SyncSender<Message>) {
+    let mut console = BufReader::new(Batched(console));
+    loop {
+        let mut line = Vec::new();
+        let length = console.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).unwrap_or(0);
+        if length == 0 || messages.send(Message::Console(line)).is_err() {
+            return;
+        }
+    }
+}
+
+/// QEMU writes the console a byte at a time, and waking a reader for each one slows the guest.
+struct Batched(PipeReader);
+
+impl Read for Batched {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        thread::sleep(Duration::from_millis(2));
+        self.0.read(buffer)
+    }
+}
+
+/// The emulator's last few lines of standard error, as one.
+fn read_complaints(pipe: impl Read) -> String {
+    let mut lines = Vec::new();
+    for line in BufReader::new(pipe).split(b'\n').map_while(Result::ok) {
+        lines.drain(..lines.len().saturating_sub(2));
+        lines.push(text(&line));
+    }
+    lines.join("; ")
+}

@@ -1,0 +1,223 @@
+//! The virtual machine: how it is chosen, how it boots and how long it may take.
+
+mod accelerator;
+mod guest;
+mod options;
+mod qemu;
+mod virtme;
+
+use std::fs;
+use std::hash::{BuildHasher, RandomState};
+use std::num::{NonZeroU8, NonZeroU64};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use perfsieve_protocol::{Job, Link, Plan};
+use tempfile::TempDir;
+
+pub use self::accelerator::Accelerator;
+pub use self::guest::{Guest, Sink};
+pub use self::options::{Accel, Backend, MachineOptions};
+use crate::error::usage;
+use crate::guest::Image;
+use crate::kernel::{Kernel, Profile};
+use crate::process;
+use crate::progress::note;
+use crate::run::folder::RunFolder;
+use crate::verdict::expectations::Expectations;
+use crate::verdict::session::{Session, Stage};
+
+/// Deadlines for a boot or a test. They only have to tell slow from stuck, on a loaded host too.
+const KVM_DEADLINE: Duration = Duration::from_secs(30);
+const TCG_DEADLINE: Duration = Duration::from_secs(120);
+const DEBUG_FACTOR: u32 = 4;
+const LONG_JOB_FACTOR: u32 = 10;
+
+/// Stands for no deadline, where a person is in charge.
+pub const FOREVER: Duration = Duration::from_secs(u32::MAX as u64);
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Clock {
+    #[default]
+    Real,
+    /// A guest nanosecond is one instruction, on one emulated CPU.
+    Instructions,
+}
+
+/// A kernel, an image and the hardware to boot them on, as often as needed.
+pub struct Machine<'a> {
+    kernel: &'a Kernel,
+    options: &'a MachineOptions,
+    image: &'a Image,
+    folder: &'a RunFolder,
+    /// The kernel's `.config`, or nothing if it is unknown.
+    config: String,
+    clock: Clock,
+    link: Link,
+    pub accelerator: Accelerator,
+    pub gdb_socket: Option<PathBuf>,
+    /// The guest's `/proc/version`, once it has booted.
+    pub version: Option<String>,
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(
+        kernel: &'a Kernel,
+        options: &'a MachineOptions,
+        image: &'a Image,
+        folder: &'a RunFolder,
+        clock: Clock,
+    ) -> Result<Machine<'a>> {
+        let accelerator = match clock {
+            Clock::Real => Accelerator::choose(options.accel)?,
+            Clock::Instructions if options.backend == Backend::Qemu => {
+                Accelerator::tcg("counting instructions")
+            }
+            Clock::Instructions => return Err(usage("counting instructions needs --backend qemu")),
+        };
+        let config = kernel.config.as_ref().map(fs::read_to_string).transpose();
+        let config = config.context("cannot read the kernel's config")?.unwrap_or_default();
+        let (link, gdb_socket, version) = (Link::Virtio, None, None);
+        let machine = Machine {
+            kernel,
+            options,
+            image,
+            folder,
+            config,
+            clock,
+            link,
+            accelerator,
+            gdb_socket,
+            version,
+        };
+        machine.check_limits()?;
+        Ok(machine)
+    }
+
+    /// Boots a guest that is ready to run `jobs`, unless the stage says that it died.
+    pub fn boot<'e>(
+        &mut self,
+        jobs: Vec<Job>,
+        allowed: &'e Expectations,
+    ) -> Result<(Guest<'e>, Stage)> {
+        let mut plan = Plan { nonce: RandomState::new().hash_one(()), link: self.link, jobs };
+        loop {
+            plan.link = self.link;
+            let mut guest = self.start(&plan, allowed)?;
+            let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
+            if let Some(identity) = guest.session.identity.take() {
+                self.kernel.identity.verify(&identity.version, &identity.notes)?;
+                self.version = Some(identity.version.trim().to_owned());
+            }
+            if self.version.is_some() || !self.fall_back(&guest, &stage) {
+                return Ok((guest, stage));
+            }
+        }
+    }
+
+    pub fn test_deadline(&self) -> Duration {
+        self.options.timeout.unwrap_or_else(|| self.scaled_deadline())
+    }
+
+    /// For a command, or a test that is an extra.
+    pub fn long_deadline(&self) -> Duration {
+        self.options.timeout.unwrap_or_else(|| self.scaled_deadline() * LONG_JOB_FACTOR)
+    }
+
+    pub fn boot_deadline(&self) -> Duration {
+        self.options.boot_timeout.unwrap_or_else(|| self.scaled_deadline())
+    }
+
+    /// What the programs behind a backend say that they are.
+    pub fn backend_versions(backend: Backend) -> String {
+        let version = |program| {
+            let text = process::text(Command::new(program).arg("--version")).unwrap_or_default();
+            format!("{program}: {}\n", text.lines().next().unwrap_or("unknown"))
+        };
+        backend.programs().iter().map(version).collect()
+    }
+
+    fn start<'e>(&self, plan: &Plan, allowed: &'e Expectations) -> Result<Guest<'e>> {
+        let (files, start): (_, fn(_, _, &_) -> _) = match self.options.backend {
+            Backend::Qemu => (self.folder.scratch()?, qemu::start),
+            Backend::VirtmeNg => (plain_folder()?, virtme::start),
+        };
+        let started = start(self, plan, files.path())?;
+        self.folder.write("qemu-command.txt", format!("{}\n", started.description))?;
+        Guest::watch(started, Session::new(plan, allowed), self.folder.console()?, files)
+    }
+
+    /// Changes what may have kept the first boot from reporting, if anything is left to change.
+    fn fall_back(&mut self, guest: &Guest<'_>, failed: &Stage) -> bool {
+        let is_on_trial = self.accelerator.is_kvm && self.options.accel == Accel::Auto;
+        if guest.session.lacks_link
+            && self.link == Link::Virtio
+            && self.options.backend == Backend::Qemu
+        {
+            note("The kernel has no built-in virtio console; results will take a slow serial port");
+            self.link = Link::Serial;
+        } else if is_on_trial && failed.splats.is_empty() {
+            self.accelerator = Accelerator::tcg("the guest did not report in under KVM");
+            note(format_args!("Booting again with {}", self.accelerator));
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Past these limits the kernel would fail to boot, and be blamed for it.
+    fn check_limits(&self) -> Result<()> {
+        const MAX_APPENDED: usize = 1500;
+        let needed = if self.is_debug() { 192 } else { 64 } + self.image_mebibytes();
+        if self.memory() < needed {
+            return Err(usage(format!("this guest needs --memory {needed}M at least")));
+        }
+        if self.options.append.join(" ").len() > MAX_APPENDED {
+            return Err(usage(format!("--append has room for {MAX_APPENDED} bytes")));
+        }
+        Ok(())
+    }
+
+    fn scaled_deadline(&self) -> Duration {
+        let base = if self.accelerator.is_kvm { KVM_DEADLINE } else { TCG_DEADLINE };
+        base * if self.is_debug() { DEBUG_FACTOR } else { 1 }
+    }
+
+    fn is_debug(&self) -> bool {
+        let has = |option| self.config_value(option).is_some();
+        self.kernel.profile == Profile::Debug || has("CONFIG_KASAN") || has("CONFIG_PROVE_LOCKING")
+    }
+
+    fn cpus(&self) -> u8 {
+        match self.clock {
+            Clock::Real => self.options.cpus.map_or(2, NonZeroU8::get),
+            Clock::Instructions => 1,
+        }
+    }
+
+    /// In MiB.
+    fn memory(&self) -> u64 {
+        let default = || if self.is_debug() { 1024 } else { 512 }.max(256 + self.image_mebibytes());
+        self.options.memory.map_or_else(default, NonZeroU64::get)
+    }
+
+    /// The archive and its unpacked files coexist, and the files may take half of the memory left.
+    fn image_mebibytes(&self) -> u64 {
+        (3 * self.image.size()) >> 20
+    }
+
+    fn config_value(&self, option: &str) -> Option<&str> {
+        self.config.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix('='))
+    }
+}
+
+/// A private folder whose path is short enough for a socket and needs no quoting anywhere.
+pub fn plain_folder() -> Result<TempDir> {
+    use std::os::unix::fs::PermissionsExt;
+    let private = fs::Permissions::from_mode(0o700);
+    let folder =
+        tempfile::Builder::new().prefix("perfsieve-").permissions(private).tempdir_in("/tmp");
+    folder.context("cannot create a folder in /tmp")
+}

@@ -1,0 +1,68 @@
+//! Boots through virtme-ng, whose init then starts ours from the host's file system.
+
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use perfsieve_protocol::Plan;
+
+use super::Machine;
+use super::qemu::{self, Started};
+use crate::process::{self, Group};
+use crate::verdict::capture::{tail, text};
+
+pub const PROGRAM: &str = "vng";
+
+/// virtme-ng passes paths through a shell unquoted, so `folder` must have a plain name.
+pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Started> {
+    let (root, kernel, socket) = (folder.join("root"), folder.join("bzImage"), folder.join("link"));
+    let prepare = || {
+        machine.image.unpack(plan, &root)?;
+        fs::copy(&machine.kernel.image, &kernel)?;
+        anyhow::Ok(UnixListener::bind(&socket)?)
+    };
+    let listener = prepare().with_context(|| format!("cannot write to {}", folder.display()))?;
+
+    let mut command = Command::new(PROGRAM);
+    command.arg("--run").arg(&kernel).current_dir(folder);
+    command.args(["--verbose", "--force-9p", "--disable-microvm", "--user", "root"]);
+    command.args(["--cpus", &machine.cpus().to_string()]);
+    command.args(["--memory", &format!("{}M", machine.memory())]);
+    command.args(["--append", &qemu::kernel_arguments(machine)]);
+    let mut options =
+        qemu::link_arguments(machine.link, &format!("path={}", socket.display()), "pci");
+    options.extend(qemu::debugger_arguments(machine));
+    if !machine.accelerator.is_kvm {
+        command.arg("--disable-kvm");
+        options.extend(["-accel", qemu::TCG, "-cpu", "max"].map(String::from));
+    }
+    command.arg(format!("--qemu-opts={}", options.join(" ")));
+    command.arg("--exec").arg(format!("{0}/init --enter {0}", root.display()));
+
+    // It reopens its standard streams by name, which works for pipes. The console is its stderr.
+    let (mut console, writer) = io::pipe()?;
+    command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+    let mut group = Group::spawn(&mut command)?;
+    let description = process::describe(&command);
+    drop(command);
+
+    listener.set_nonblocking(true)?;
+    let deadline = Instant::now() + machine.boot_deadline();
+    loop {
+        match listener.accept() {
+            Ok((link, _)) => return Ok(Started { group, link, console, description }),
+            Err(error) => ensure!(error.kind() == ErrorKind::WouldBlock, error),
+        }
+        if group.try_wait()?.is_some() || Instant::now() > deadline {
+            group.kill_all();
+            let mut output = Vec::new();
+            console.read_to_end(&mut output)?;
+            bail!("virtme-ng did not start QEMU\n{}", tail(&text(&output), 2000));
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+}

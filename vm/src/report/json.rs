@@ -1,0 +1,35 @@
+//! One JSON document for the whole run.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::verdict::{Flaky, KernelRun, Outcome, Verdict};
+
+/// Rises when a field goes or changes its meaning, not when one is added.
+const VERSION: u32 = 1;
+
+#[derive(Serialize)]
+struct Document<'a> {
+    version: u32,
+    verdict: Verdict,
+    kernels: Vec<Kernel<'a>>,
+}
+
+#[derive(Serialize)]
+struct Kernel<'a> {
+    verdict: Verdict,
+    counts: BTreeMap<Outcome, usize>,
+    flaky: Vec<Flaky<'a>>,
+    #[serde(flatten)]
+    run: &'a KernelRun,
+}
+
+pub fn render(runs: &[KernelRun]) -> serde_json::Result<String> {
+    let kernels = runs
+        .iter()
+        .map(|run| Kernel { verdict: run.verdict(), counts: run.counts(), flaky: run.flaky(), run })
+        .collect();
+    let document = Document { version: VERSION, verdict: super::verdict(runs), kernels };
+    Ok(serde_json::to_string_pretty(&document)? + "\n")
+}

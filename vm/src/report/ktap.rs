@@ -1,0 +1,45 @@
+//! KTAP version 1: a flat list, in which a test's diagnostics precede its result.
+
+use super::{Evidence, PROBLEM_NAME, title};
+use crate::verdict::{KernelRun, Outcome};
+
+/// `kunit.py` stops reading at any line that holds one of these, even a diagnostic.
+const STOP_PHRASES: [&str; 3] =
+    ["List of all partitions:", "Kernel panic - not syncing: VFS:", "reboot: System halted"];
+
+pub fn render(runs: &[KernelRun]) -> String {
+    let total: usize = runs.iter().map(|run| run.tests.len() + run.problems.len()).sum();
+    let mut text = format!("KTAP version 1\n1..{total}\n");
+    let mut number = 0;
+    for run in runs {
+        // A "#" would end the name.
+        let label = run.label.replace(['#', '\n'], "_");
+        let scope = if runs.len() > 1 { format!("{label}: ") } else { String::new() };
+        let mut line = |status: &str, name: &str, note: &str| {
+            number += 1;
+            format!("{status} {number} {scope}{name}{note}\n")
+        };
+        for test in &run.tests {
+            let reason = test.reason.as_deref().unwrap_or_default();
+            let (status, note) = match test.outcome {
+                Outcome::Pass => ("ok", String::new()),
+                Outcome::Skip => ("ok", format!(" # SKIP {reason}")),
+                Outcome::ExpectedFailure => ("ok", format!(" # XFAIL {reason}")),
+                Outcome::Fail | Outcome::UnexpectedPass | Outcome::NoResult => {
+                    text += &diagnostics(reason, Evidence::of_test(test));
+                    ("not ok", String::new())
+                }
+            };
+            text += &line(status, &title(test), &note);
+        }
+        for problem in &run.problems {
+            text += &diagnostics(&problem.reason, Evidence::of_problem(problem));
+            text += &line("not ok", PROBLEM_NAME, "");
+        }
+    }
+    STOP_PHRASES.iter().fold(text, |text, stop| text.replace(stop, &stop.replace(':', "\\x3a")))
+}
+
+fn diagnostics(reason: &str, evidence: Evidence<'_>) -> String {
+    format!("# reason: {reason}\n{}", evidence.render("# "))
+}

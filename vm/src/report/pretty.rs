@@ -1,0 +1,103 @@
+//! Results for people.
+
+use std::collections::BTreeSet;
+
+use super::{Evidence, title};
+use crate::verdict::capture::tail;
+use crate::verdict::{KernelRun, Outcome, Problem, TestResult, Verdict};
+
+/// How much of a failed test's output is shown. The run folder has the rest.
+const SHOWN_OUTPUT: usize = 16 * 1024;
+
+/// The line for a test that has just ended.
+pub fn line(test: &TestResult) -> String {
+    let reason = test.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{:<5} {} ({:.2} s){reason}\n", word(test.outcome), title(test), test.seconds)
+}
+
+/// All that follows the lines of one kernel's tests.
+pub fn summary(run: &KernelRun) -> String {
+    let mut text = String::new();
+    for test in &run.tests {
+        // Tests that never started have nothing to show beyond the problem that stopped them.
+        let never_started = test.outcome == Outcome::NoResult && test.cause.is_none();
+        if test.outcome.verdict() != Verdict::Pass && !never_started {
+            let output = &tail(&test.output, SHOWN_OUTPUT);
+            let evidence = Evidence { output, ..Evidence::of_test(test) };
+            text += &format!("\n{}{}", line(test), evidence.render("  "));
+        }
+    }
+    text.extend(run.problems.iter().map(problem));
+    text.push('\n');
+    let splats = run.tests.iter().flat_map(|test| &test.splats);
+    for reason in BTreeSet::from_iter(splats.filter_map(|splat| splat.allowed.as_ref())) {
+        text += &format!("allowed splat: {reason}\n");
+    }
+    for flaky in run.flaky() {
+        let rounds = flaky.passed + flaky.failed;
+        text += &format!("flaky: {} failed {} of {rounds} rounds\n", flaky.name, flaky.failed);
+    }
+    text + &totals(run)
+}
+
+pub fn problem(problem: &Problem) -> String {
+    let word = if problem.verdict() == Verdict::Fail { "FAIL" } else { "LOST" };
+    format!("\n{word:<5} {}\n{}", problem.reason, Evidence::of_problem(problem).render("  "))
+}
+
+fn totals(run: &KernelRun) -> String {
+    let verdict = match run.verdict() {
+        Verdict::Pass => "PASSED",
+        Verdict::Unknown => "NO VERDICT",
+        Verdict::Fail => "FAILED",
+    };
+    let count = |(outcome, count)| match outcome {
+        Outcome::Pass => format!("{count} passed"),
+        Outcome::Skip => format!("{count} skipped"),
+        Outcome::ExpectedFailure => format!("{count} failed as expected"),
+        Outcome::Fail => format!("{count} failed"),
+        Outcome::UnexpectedPass => format!("{count} passed unexpectedly"),
+        Outcome::NoResult => format!("{count} without a result"),
+    };
+    let mut counts = Vec::from_iter(run.counts().into_iter().map(count));
+    if !run.problems.is_empty() {
+        counts.push(format!("{} outside the tests went wrong", run.problems.len()));
+    }
+    let counts = if counts.is_empty() { "no tests".to_owned() } else { counts.join(", ") };
+    format!("{verdict} on {}: {counts} ({:.1} s)\n", run.label, run.seconds)
+}
+
+/// Tests by kernel. A cell shows the worst of its rounds.
+pub fn table(runs: &[KernelRun]) -> String {
+    let names = BTreeSet::from_iter(runs.iter().flat_map(|run| &run.tests).map(|test| &*test.name));
+    let width = names.iter().map(|name| name.len()).max().unwrap_or(0).max("outside tests".len());
+    let row = |head: &str, cell: &dyn Fn(&KernelRun) -> &str| {
+        let padded = |run| format!("  {:<1$}", cell(run), run.label.chars().count().max(5));
+        let cells: String = runs.iter().map(padded).collect();
+        format!("{head:<width$}{}\n", cells.trim_end())
+    };
+    let mut text = "\n".to_owned() + &row("test", &|run| &run.label);
+    for name in names {
+        text += &row(name, &|run| {
+            let rounds = run.tests.iter().filter(|test| test.name == name);
+            let worst = rounds.map(|test| test.outcome).max_by_key(|it| (it.verdict(), *it));
+            worst.map_or("-", word)
+        });
+    }
+    text + &row("outside tests", &|run| match run.problems.iter().map(Problem::verdict).max() {
+        Some(Verdict::Fail) => "FAIL",
+        Some(_) => "LOST",
+        None => "ok",
+    })
+}
+
+fn word(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Pass => "ok",
+        Outcome::Skip => "skip",
+        Outcome::ExpectedFailure => "xfail",
+        Outcome::Fail => "FAIL",
+        Outcome::UnexpectedPass => "XPASS",
+        Outcome::NoResult => "LOST",
+    }
+}

@@ -1,0 +1,132 @@
+//! Runs one command in a guest of its own.
+
+use std::io::{self, Read};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use perfsieve_protocol::{Frame, Job, Status, Streams};
+
+use super::decode::decode;
+use super::folder::RunFolder;
+use super::terminal::RawTerminal;
+use crate::guest::Image;
+use crate::host::Host;
+use crate::kernel::Kernel;
+use crate::machine::{Clock, FOREVER, Machine, MachineOptions, Sink};
+use crate::progress::note;
+use crate::report::pretty;
+use crate::verdict::Problem;
+use crate::verdict::capture::{Capture, text};
+use crate::verdict::expectations::Expectations;
+use crate::verdict::session::Ending;
+
+pub struct CommandRun<'a> {
+    pub kernel: &'a Kernel,
+    pub machine: &'a MachineOptions,
+    pub image: &'a Image,
+    pub argv: Vec<String>,
+    pub clock: Clock,
+}
+
+/// How a command is connected to the host.
+pub struct Connection<'a> {
+    pub input: Box<dyn Read + Send>,
+    pub streams: Streams,
+    pub sink: Sink<'a>,
+    /// A person is in charge, so only `--timeout` sets a deadline.
+    pub is_attended: bool,
+    pub gdb_socket: Option<PathBuf>,
+    pub expectations: &'a Expectations,
+    pub folder: &'a RunFolder,
+}
+
+pub struct Finished {
+    /// `None` if the command never ended; `problems` then says why.
+    pub status: Option<Status>,
+    pub problems: Vec<Problem>,
+}
+
+/// What a command wrote, each stream up to the cap on a job's output.
+#[derive(Debug)]
+pub struct Output {
+    pub status: Status,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl CommandRun<'_> {
+    /// Runs the command without input. A splat, a panic or a hang is an error.
+    pub fn output(&self, host: &Host) -> Result<Output> {
+        let folder = RunFolder::create(host)?;
+        let (mut stdout, mut stderr) = (Capture::default(), Capture::default());
+        let finished = self.run(Connection {
+            input: Box::new(io::empty()),
+            streams: Streams::Separate,
+            sink: &mut |frame| {
+                match frame {
+                    Frame::Stdout(bytes) => stdout.push(bytes),
+                    Frame::Stderr(bytes) => stderr.push(bytes),
+                    _ => {}
+                }
+                Ok(())
+            },
+            is_attended: false,
+            gdb_socket: None,
+            expectations: &Expectations::default(),
+            folder: &folder,
+        })?;
+        let Some(status) = finished.status.filter(|_| finished.problems.is_empty()) else {
+            let problems = String::from_iter(finished.problems.iter().map(pretty::problem));
+            bail!("the guest failed; see {}{problems}", folder.path().display());
+        };
+        Ok(Output {
+            status,
+            stdout: text(&stdout.into_bytes()),
+            stderr: text(&stderr.into_bytes()),
+        })
+    }
+
+    pub fn run(&self, connection: Connection<'_>) -> Result<Finished> {
+        let folder = connection.folder;
+        let run = || self.boot_and_run(connection);
+        let mut finished = folder.describing(self.kernel, self.machine.backend, run)?;
+        let splats = finished.problems.iter_mut().flat_map(|problem| &mut problem.splats);
+        decode(self.kernel, self.machine, splats);
+        Ok(finished)
+    }
+
+    fn boot_and_run(&self, connection: Connection<'_>) -> Result<Finished> {
+        let Connection { input, streams, sink, is_attended, gdb_socket, expectations, folder } =
+            connection;
+        let mut machine = Machine::new(self.kernel, self.machine, self.image, folder, self.clock)?;
+        machine.gdb_socket = gdb_socket;
+        if self.clock == Clock::Real {
+            note(format_args!("Booting {} with {}", self.kernel.label, machine.accelerator));
+        }
+        let job = Job { name: "the command".to_owned(), argv: self.argv.clone(), streams };
+        let expectations = expectations.for_release(&self.kernel.release);
+        let (mut guest, boot) = machine.boot(vec![job], &expectations)?;
+        let mut problems = Vec::from_iter(Problem::find(&boot, "during boot"));
+        if !boot.guest_is_alive() {
+            return Ok(Finished { status: None, problems });
+        }
+
+        let limit = match self.machine.timeout {
+            None if is_attended => FOREVER,
+            _ => machine.long_deadline(),
+        };
+        let is_terminal = matches!(streams, Streams::Terminal { .. });
+        let terminal = is_terminal.then(RawTerminal::enter).transpose()?;
+        guest.proceed();
+        guest.feed(input)?;
+        let stage = guest.finish_stage(limit, sink)?;
+        drop(terminal);
+        problems.extend(Problem::find(&stage, "during the command"));
+        let Ending::Exited(status) = stage.ending else {
+            return Ok(Finished { status: None, problems });
+        };
+        let end = guest.finish_stage(machine.boot_deadline(), &mut |_| Ok(()))?;
+        problems.extend(Problem::find(&end, "after the command"));
+        Ok(Finished { status: Some(status), problems })
+    }
+}

@@ -1,0 +1,138 @@
+//! The folder that each run leaves behind.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+use std::{env, thread};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::error::{OrUsage, usage};
+use crate::host::Host;
+use crate::kernel::Kernel;
+use crate::machine::{Backend, Machine};
+
+/// Past this size the console is still scanned, but no longer saved.
+const CONSOLE_CAP: u64 = 64 << 20;
+
+#[derive(Debug)]
+pub struct RunFolder {
+    path: PathBuf,
+    /// Keeps the cache from evicting the folder.
+    _lock: File,
+}
+
+impl RunFolder {
+    /// A new folder in the cache.
+    pub fn create(host: &Host) -> Result<RunFolder> {
+        let runs = host.cache.root().join("runs");
+        let prefix = format!("{}-", SystemTime::UNIX_EPOCH.elapsed()?.as_secs());
+        let create = || {
+            fs::create_dir_all(&runs)?;
+            RunFolder::open(tempfile::Builder::new().prefix(&prefix).tempdir_in(&runs)?.keep())
+        };
+        create().with_context(|| format!("cannot create a folder in {}", runs.display()))
+    }
+
+    /// The folder that the user named, which must not mix two runs.
+    pub fn at(path: &Path) -> Result<RunFolder> {
+        if fs::read_dir(path).is_ok_and(|mut files| files.next().is_some()) {
+            return Err(usage(format!("the run folder {} is not empty", path.display())));
+        }
+        RunFolder::open(std::path::absolute(path)?)
+            .or_usage(format!("cannot create {}", path.display()))
+    }
+
+    pub fn subfolder(&self, name: &str) -> Result<RunFolder> {
+        let path = self.path.join(file_name(name));
+        RunFolder::open(path.clone()).with_context(|| format!("cannot create {}", path.display()))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.path.join(file_name(name));
+        fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// For what only one boot needs.
+    pub fn scratch(&self) -> Result<TempDir> {
+        TempDir::with_prefix_in("boot-", &self.path)
+            .with_context(|| format!("cannot write to {}", self.path.display()))
+    }
+
+    /// The log that all of a run's boots append to.
+    pub fn console(&self) -> Result<ConsoleLog> {
+        let path = self.path.join("console.log");
+        let file = File::options().create(true).append(true).open(&path);
+        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(ConsoleLog { size: file.metadata()?.len(), file, path })
+    }
+
+    /// Saves the kernel's config and everybody's versions while `run` runs, at no cost to it.
+    pub fn describing<T>(
+        &self,
+        kernel: &Kernel,
+        backend: Backend,
+        run: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let describe = || {
+            let config = kernel.config.as_ref().map(fs::read).transpose()?;
+            self.write("config", config.unwrap_or_else(|| b"# Unknown for this image.\n".into()))?;
+            let versions = format!(
+                "perfsieve: {}\narguments: {:?}\nimage: {}\nkernel: {}\nbuild id: {}\n{}",
+                env!("CARGO_PKG_VERSION"),
+                Vec::from_iter(env::args_os().skip(1)),
+                kernel.image.display(),
+                kernel.identity.version,
+                kernel.identity.build_id.as_deref().unwrap_or("unknown"),
+                Machine::backend_versions(backend),
+            );
+            self.write("versions.txt", versions)
+        };
+        thread::scope(|scope| {
+            let described = scope.spawn(describe);
+            let result = run()?;
+            described.join().expect("describing does not panic").map(|()| result)
+        })
+    }
+
+    fn open(path: PathBuf) -> std::io::Result<RunFolder> {
+        fs::create_dir_all(&path)?;
+        let lock = File::open(&path)?;
+        // A user's folder may be on a file system without locks, and needs none.
+        let _ = lock.try_lock_shared();
+        Ok(RunFolder { path, _lock: lock })
+    }
+}
+
+/// CI services refuse artefacts with a colon in their name.
+fn file_name(name: &str) -> String {
+    let is_plain = |character: char| character.is_alphanumeric() || "-_.+".contains(character);
+    name.replace("::", ".").replace(|character| !is_plain(character), "_")
+}
+
+pub struct ConsoleLog {
+    file: File,
+    path: PathBuf,
+    size: u64,
+}
+
+impl ConsoleLog {
+    pub fn append(&mut self, line: &[u8]) -> Result<()> {
+        if self.size >= CONSOLE_CAP {
+            return Ok(());
+        }
+        let mut line =
+            line.strip_suffix(b"\r\n").map_or(line.to_vec(), |line| [line, b"\n"].concat());
+        self.size += line.len() as u64;
+        if self.size >= CONSOLE_CAP {
+            line.extend(b"[the rest of the console is omitted]\n");
+        }
+        self.file.write_all(&line).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}

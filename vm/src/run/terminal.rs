@@ -1,0 +1,54 @@
+//! Raw mode on the user's terminal, undone however the runner ends.
+
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+use perfsieve_protocol::Streams;
+use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
+
+/// Saves the settings of the terminal on its stderr, says so, and restores them when its input
+/// ends. It ignores SIGTTOU because it is not in the foreground.
+const GUARDIAN: &str =
+    r#"trap '' HUP INT TERM TTOU; saved=$(stty -g <&2); exec >&-; read -r _; stty "$saved" <&2"#;
+
+/// A terminal in the guest of the same size as ours, if standard input is one.
+pub fn mirror() -> Option<Streams> {
+    let size = tcgetwinsize(io::stdin()).ok().filter(|_| io::stdin().is_terminal())?;
+    Some(Streams::Terminal { rows: size.ws_row, columns: size.ws_col })
+}
+
+/// Only another process can restore the terminal after SIGKILL.
+pub struct RawTerminal {
+    guardian: Child,
+}
+
+impl RawTerminal {
+    pub fn enter() -> Result<RawTerminal> {
+        let mut command = Command::new("/bin/sh");
+        command
+            .args(["-c", GUARDIAN])
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let guardian = command.stderr(io::stdin().as_fd().try_clone_to_owned()?).spawn();
+        let mut raw = RawTerminal { guardian: guardian.context("cannot start /bin/sh")? };
+        if let Some(mut until_saved) = raw.guardian.stdout.take() {
+            io::copy(&mut until_saved, &mut io::sink())?;
+        }
+        let mut settings = tcgetattr(io::stdin())?;
+        settings.make_raw();
+        tcsetattr(io::stdin(), OptionalActions::Now, &settings)
+            .context("cannot set up the terminal")?;
+        Ok(raw)
+    }
+}
+
+impl Drop for RawTerminal {
+    fn drop(&mut self) {
+        // Waiting closes its input first.
+        let _ = self.guardian.wait();
+    }
+}

@@ -1,0 +1,263 @@
+//! Decides what a run means. Nothing here does I/O.
+//!
+//! A [`session::Session`] turns one boot's frames and console lines into stages. [`judge`] turns a
+//! test's stage into its result, and a [`KernelRun`] holds all the results for one kernel.
+
+pub mod capture;
+pub mod expectations;
+pub mod kernel_log;
+pub mod selection;
+pub mod session;
+pub mod trace;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use perfsieve_protocol::{SKIP_STATUS, Status};
+use serde::Serialize;
+
+use self::capture::text;
+use self::expectations::{Expectation, Expected};
+use self::kernel_log::{Splat, SplatKind};
+use self::session::{Ending, Stage};
+
+/// What a whole run says about the kernel, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    /// Nothing failed, but something other than the kernel kept a result from arriving.
+    Unknown,
+    Fail,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Pass,
+    Skip,
+    ExpectedFailure,
+    Fail,
+    UnexpectedPass,
+    /// The test was never started, or QEMU was lost under it.
+    NoResult,
+}
+
+impl Outcome {
+    pub fn verdict(self) -> Verdict {
+        match self {
+            Outcome::Pass | Outcome::Skip | Outcome::ExpectedFailure => Verdict::Pass,
+            Outcome::Fail | Outcome::UnexpectedPass => Verdict::Fail,
+            Outcome::NoResult => Verdict::Unknown,
+        }
+    }
+}
+
+/// The kind of thing that went wrong.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The test's own process failed.
+    Test,
+    Splat,
+    Panic,
+    Hang,
+    /// The guest went away, or broke the protocol, without saying why.
+    Truncated,
+    /// QEMU or the host, not the kernel.
+    Machine,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct TestResult {
+    pub name: String,
+    /// Counts from 1 under `--repeat`.
+    pub round: u32,
+    pub outcome: Outcome,
+    pub cause: Option<Cause>,
+    /// One line that explains any outcome but a pass.
+    pub reason: Option<String>,
+    pub seconds: f64,
+    pub output: String,
+    pub splats: Vec<Splat>,
+    pub reproduce: Option<String>,
+}
+
+impl TestResult {
+    pub fn not_run(name: &str, round: u32) -> TestResult {
+        TestResult {
+            name: name.to_owned(),
+            round,
+            outcome: Outcome::NoResult,
+            cause: None,
+            reason: Some("not run: the guest did not boot".to_owned()),
+            seconds: 0.0,
+            output: String::new(),
+            splats: Vec::new(),
+            reproduce: None,
+        }
+    }
+}
+
+/// Something wrong outside any test: during boot, or after the last test.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Problem {
+    pub cause: Cause,
+    pub reason: String,
+    /// The end of the console, if the guest stopped without a report.
+    pub console: String,
+    pub splats: Vec<Splat>,
+    pub reproduce: Option<String>,
+}
+
+impl Problem {
+    /// What is wrong with a stage, leaving aside its job's own status. `when` starts the reason.
+    pub fn find(stage: &Stage, when: &str) -> Option<Problem> {
+        let (cause, reason) = kernel_trouble(stage)?;
+        let silent = stage.splats.is_empty();
+        Some(Problem {
+            cause,
+            reason: format!("{when}: {reason}"),
+            console: if silent { stage.console_tail.clone() } else { String::new() },
+            splats: stage.splats.clone(),
+            reproduce: None,
+        })
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        if self.cause == Cause::Machine { Verdict::Unknown } else { Verdict::Fail }
+    }
+}
+
+/// All that happened to one kernel.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct KernelRun {
+    pub label: String,
+    pub image: PathBuf,
+    /// The guest's `/proc/version`, or `None` if it never booted.
+    pub version: Option<String>,
+    pub accelerator: String,
+    pub folder: PathBuf,
+    pub boots: u32,
+    pub seconds: f64,
+    pub problems: Vec<Problem>,
+    pub tests: Vec<TestResult>,
+}
+
+/// A test whose rounds disagree.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Flaky<'a> {
+    pub name: &'a str,
+    pub passed: usize,
+    pub failed: usize,
+}
+
+impl KernelRun {
+    pub fn verdict(&self) -> Verdict {
+        let tests = self.tests.iter().map(|test| test.outcome.verdict());
+        tests.chain(self.problems.iter().map(Problem::verdict)).max().unwrap_or(Verdict::Pass)
+    }
+
+    pub fn counts(&self) -> BTreeMap<Outcome, usize> {
+        let mut counts = BTreeMap::new();
+        for test in &self.tests {
+            *counts.entry(test.outcome).or_default() += 1;
+        }
+        counts
+    }
+
+    pub fn flaky(&self) -> Vec<Flaky<'_>> {
+        let mut tallies = BTreeMap::new();
+        for TestResult { name, outcome, .. } in &self.tests {
+            let tally = tallies.entry(name).or_insert(Flaky { name, passed: 0, failed: 0 });
+            match outcome {
+                Outcome::Pass | Outcome::UnexpectedPass => tally.passed += 1,
+                Outcome::Fail | Outcome::ExpectedFailure => tally.failed += 1,
+                Outcome::Skip | Outcome::NoResult => {}
+            }
+        }
+        tallies.into_values().filter(|tally| tally.passed > 0 && tally.failed > 0).collect()
+    }
+}
+
+pub fn judge(name: &str, round: u32, stage: &Stage, expected: Option<&Expectation>) -> TestResult {
+    let output = text(&stage.output);
+    let trouble = kernel_trouble(stage).or_else(|| test_failure(&stage.ending, &output));
+    let cause = trouble.as_ref().map(|(cause, _)| *cause);
+    let (outcome, reason) = match (trouble, expected) {
+        (Some((Cause::Machine, reason)), _) => (Outcome::NoResult, Some(reason)),
+        (Some((cause, _)), Some(known)) if known.kind.covers(cause) => {
+            (Outcome::ExpectedFailure, Some(known.reason.clone()))
+        }
+        (Some((_, reason)), _) => (Outcome::Fail, Some(reason)),
+        (None, _) if stage.ending == Ending::Exited(Status::Code(SKIP_STATUS)) => {
+            (Outcome::Skip, output.trim_end().lines().next_back().map(one_line))
+        }
+        (None, Some(known)) if known.kind != Expected::Flaky => {
+            let reason =
+                format!("passed, but {} expects a failure: {}", known.origin, known.reason);
+            (Outcome::UnexpectedPass, Some(reason))
+        }
+        (None, _) => (Outcome::Pass, None),
+    };
+    TestResult {
+        name: name.to_owned(),
+        round,
+        outcome,
+        cause,
+        reason,
+        seconds: stage.elapsed.as_secs_f64(),
+        output,
+        splats: stage.splats.clone(),
+        reproduce: None,
+    }
+}
+
+fn kernel_trouble(stage: &Stage) -> Option<(Cause, String)> {
+    let splat = stage.splats.iter().find(|splat| splat.allowed.is_none());
+    if let Some(panic) = stage.splats.iter().find(|splat| splat.kind == SplatKind::Panic) {
+        return Some((Cause::Panic, splat.unwrap_or(panic).headline.clone()));
+    }
+    let (cause, reason) = match &stage.ending {
+        Ending::Reached | Ending::Exited(_) => {
+            return Some((Cause::Splat, splat?.headline.clone()));
+        }
+        Ending::Hang(limit) => (Cause::Hang, format!("timed out after {} s", limit.as_secs_f64())),
+        Ending::Truncated(reason) => (Cause::Truncated, reason.clone()),
+        Ending::Lost(reason) if splat.is_some() => (Cause::Splat, reason.clone()),
+        Ending::Lost(reason) => (Cause::Machine, reason.clone()),
+    };
+    match splat {
+        Some(splat) => Some((cause, format!("{}; then {reason}", splat.headline))),
+        None => Some((cause, reason)),
+    }
+}
+
+/// Status 0 is not enough: a test that calls `exit(0)`, or a name that matches none, gives it too.
+fn test_failure(ending: &Ending, output: &str) -> Option<(Cause, String)> {
+    let reason = match ending {
+        Ending::Exited(Status::Code(SKIP_STATUS)) => return None,
+        Ending::Exited(Status::Code(0)) if output.contains("test result: ok. 1 passed;") => {
+            return None;
+        }
+        Ending::Exited(status @ (Status::Code(1..) | Status::Signal(_))) => {
+            failure_message(output).map_or_else(|| status.to_string(), one_line)
+        }
+        _ => "the test ended without reporting a result".to_owned(),
+    };
+    Some((Cause::Test, reason))
+}
+
+/// The first line of the error that the test returned, or of its panic's message.
+fn failure_message(output: &str) -> Option<&str> {
+    let mut lines = output.lines();
+    let first = lines.find(|line| line.starts_with("Error: ") || line.contains(" panicked at "))?;
+    first.strip_prefix("Error: ").or_else(|| lines.next())
+}
+
+fn one_line(line: &str) -> String {
+    line.trim().chars().take(300).collect()
+}
+
+#[cfg(test)]
+pub mod tests;

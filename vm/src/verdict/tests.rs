@@ -1,0 +1,89 @@
+use std::time::Duration;
+
+use super::expectations::Expectations;
+use super::kernel_log::Scanner;
+use super::*;
+
+pub const PASSED: &str = "test result: ok. 1 passed; 0 failed\n";
+
+pub fn exited(code: i32) -> Ending {
+    Ending::Exited(Status::Code(code))
+}
+
+/// The result of a test named `name` that ended so, given a kernel log and an expectation file.
+pub fn result(name: &str, ending: Ending, output: &[u8], log: &str, expect: &str) -> TestResult {
+    let expectations = Expectations::parse("known.txt", expect).unwrap();
+    let mut scanner = Scanner::new(&expectations);
+    log.lines().for_each(|line| scanner.push(line));
+    let stage = Stage {
+        ending,
+        output: output.to_vec(),
+        splats: scanner.take(),
+        console_tail: String::new(),
+        elapsed: Duration::from_millis(250),
+    };
+    judge(name, 1, &stage, expectations.of(name))
+}
+
+#[test]
+fn each_way_to_end_has_its_outcome() {
+    use Outcome::*;
+    let hang = || Ending::Hang(Duration::from_secs(3));
+    let lost = || Ending::Lost("killed".into());
+    let reset = || Ending::Truncated("reset".into());
+    let panic = "Kernel panic - not syncing: x";
+    let silent = "the test ended without reporting a result";
+    for (ending, output, log, expect, outcome, reason) in [
+        (exited(0), PASSED, "", "", Pass, ""),
+        (exited(0), "", "", "", Fail, silent),
+        (exited(0), "test result: ok. 0 passed; 0 failed", "", "", Fail, silent),
+        (exited(101), "thread 't' panicked at a.rs:1:\nwhy\n", "", "", Fail, "why"),
+        (exited(101), "Error: why\n", "", "", Fail, "why"),
+        (Ending::Exited(Status::Signal(9)), PASSED, "", "", Fail, "killed by signal 9"),
+        (exited(4), "running\nno PMU\n\n", "", "t # known", Skip, "no PMU"),
+        (exited(4), "no PMU", "BUG: x", "", Fail, "BUG: x"),
+        (exited(0), PASSED, "BUG: x", "", Fail, "BUG: x"),
+        (exited(0), PASSED, "BUG: x", "splat: x # known", Pass, ""),
+        (exited(1), "", "", "t # known", ExpectedFailure, "known"),
+        (exited(1), "", "BUG: x", "t # known", Fail, "BUG: x"),
+        (
+            exited(0),
+            PASSED,
+            "",
+            "t # y",
+            UnexpectedPass,
+            "passed, but known.txt:1 expects a failure: y",
+        ),
+        (exited(0), PASSED, "", "flaky: t # known", Pass, ""),
+        (hang(), PASSED, "", "t # known", Fail, "timed out after 3 s"),
+        (hang(), "", "INFO: rcu_x", "", Fail, "INFO: rcu_x; then timed out after 3 s"),
+        (reset(), PASSED, "", "", Fail, "reset"),
+        (reset(), "", panic, "", Fail, panic),
+        (reset(), "", panic, "crash: t # known", ExpectedFailure, "known"),
+        (lost(), PASSED, "", "crash: t # known", NoResult, "killed"),
+        (lost(), "", "BUG: x", "", Fail, "BUG: x; then killed"),
+    ] {
+        let case = format!("{ending:?} {output:?} {log:?} {expect:?}");
+        let result = result("t", ending, output.as_bytes(), log, expect);
+        assert_eq!(
+            (result.outcome, &*result.reason.unwrap_or_default()),
+            (outcome, reason),
+            "{case}"
+        );
+    }
+}
+
+#[test]
+fn a_failure_outweighs_a_lost_result_and_mixed_rounds_are_flaky() {
+    let mut run = KernelRun::default();
+    for (test, verdict) in [
+        (result("a", exited(0), PASSED.as_bytes(), "", ""), Verdict::Pass),
+        (TestResult::not_run("a", 2), Verdict::Unknown),
+        (result("b", exited(1), b"", "", ""), Verdict::Fail),
+        (result("a", exited(1), b"", "", ""), Verdict::Fail),
+    ] {
+        run.tests.push(test);
+        assert_eq!(run.verdict(), verdict);
+    }
+    assert_eq!(run.flaky(), [Flaky { name: "a", passed: 1, failed: 1 }]);
+}
