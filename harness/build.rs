@@ -1,1 +1,95 @@
-fn main() {}
+//! Compiles every `bpf-progs/*.bpf.c`, and generates Rust bindings for the headers in
+//! `bpf-progs/shared/` and `bpf-progs/uapi/`.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use libbpf_cargo::SkeletonBuilder;
+
+fn main() -> Result<()> {
+    let sources = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).with_file_name("bpf-progs");
+    let out = PathBuf::from(env::var("OUT_DIR")?);
+    println!("cargo::rerun-if-changed=../bpf-progs");
+    println!("cargo::rerun-if-env-changed=CLANG");
+
+    compile_objects(&sources, &out)?;
+    generate_bindings(&sources.join("shared"), &out.join("shared.rs"))?;
+    generate_bindings(&sources.join("uapi"), &out.join("uapi.rs"))
+}
+
+/// Writes `NAME.o` for each `NAME.bpf.c`, and `objects.rs`, which embeds them.
+fn compile_objects(sources: &Path, out: &Path) -> Result<()> {
+    let clang = find_clang()?;
+    // With `-target bpf`, clang does not look in Debian's folder for <asm/types.h>.
+    let multiarch = format!("/usr/include/{}-linux-gnu", env::var("CARGO_CFG_TARGET_ARCH")?);
+    let mut constants = String::new();
+    for name in stems(sources, ".bpf.c")? {
+        SkeletonBuilder::new()
+            .source(sources.join(format!("{name}.bpf.c")))
+            .obj(out.join(format!("{name}.o")))
+            .clang(&clang)
+            .clang_args(["-mcpu=v3", "-Wall", "-Werror", "-idirafter", &multiarch])
+            .build()?;
+        writeln!(
+            constants,
+            r#"/// `bpf-progs/{name}.bpf.c`
+            pub static {}: Object = Object {{ name: "{name}", elf: include_bytes!("{name}.o") }};"#,
+            name.to_uppercase().replace('-', "_"),
+        )?;
+    }
+    Ok(fs::write(out.join("objects.rs"), constants)?)
+}
+
+fn find_clang() -> Result<String> {
+    let runs = |clang: &String| Command::new(clang).arg("--version").output().is_ok();
+    env::var("CLANG")
+        .ok()
+        .or_else(|| ["clang-19", "clang"].map(String::from).into_iter().find(runs))
+        .context("neither clang-19 nor clang is in PATH: install one, or set CLANG")
+}
+
+fn generate_bindings(folder: &Path, output: &Path) -> Result<()> {
+    let headers = stems(folder, ".h")?;
+    if headers.is_empty() {
+        return Ok(fs::write(output, "")?);
+    }
+    let mut code = bindgen::builder()
+        .headers(headers.iter().map(|name| format!("{}/{name}.h", folder.display())))
+        .allowlist_file(".*/bpf-progs/(shared|uapi)/[^/]*")
+        .derive_default(true)
+        .derive_partialeq(true)
+        .prepend_enum_name(false)
+        .layout_tests(false)
+        .formatter(bindgen::Formatter::None)
+        .generate()
+        .with_context(|| format!("cannot generate bindings for {}", folder.display()))?
+        .to_string();
+    code += &plain_impls(&code);
+    Ok(fs::write(output, code)?)
+}
+
+/// Lets tests exchange each generated struct with a program. They hold only integers.
+fn plain_impls(code: &str) -> String {
+    code.split("pub struct ")
+        .skip(1)
+        .filter_map(|rest| rest.split(' ').next())
+        .filter(|name| !name.starts_with("__"))
+        .map(|name| format!("\nunsafe impl crate::Plain for {name} {{}}"))
+        .collect()
+}
+
+/// The sorted names of the files in `folder` that end in `suffix`, without it.
+fn stems(folder: &Path, suffix: &str) -> Result<Vec<String>> {
+    let mut stems = Vec::new();
+    if folder.exists() {
+        for entry in fs::read_dir(folder)? {
+            let name = entry?.file_name();
+            stems.extend(name.to_string_lossy().strip_suffix(suffix).map(String::from));
+        }
+    }
+    stems.sort();
+    Ok(stems)
+}

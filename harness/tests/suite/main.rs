@@ -1,0 +1,3 @@
+//! The tests that run in the guest, a module a feature. Run them with `cargo xtask vm-test`.
+
+mod perf_event_read_sample;
