@@ -1,0 +1,28 @@
+//! `bench CASE...` prints `CASE<TAB>INSTRUCTIONS` for each case.
+//!
+//! It measures guest nanoseconds, which are instructions under QEMU's `-icount shift=0,sleep=off`.
+
+mod measure;
+mod sample;
+
+use anyhow::{Context, Result, ensure};
+
+/// A name such as `sample/drop`, and the function that measures it.
+type Case = (&'static str, fn() -> Result<u64>);
+
+const TOPICS: &[&[Case]] = &[sample::CASES];
+
+fn main() -> Result<()> {
+    let known = TOPICS.concat();
+    let names = known.iter().map(|case| case.0).collect::<Vec<_>>().join(" ");
+    let find = |name: String| {
+        let case = known.iter().find(|case| case.0 == name);
+        case.with_context(|| format!("there is no case {name}; the cases are: {names}"))
+    };
+    let chosen = std::env::args().skip(1).map(find).collect::<Result<Vec<_>>>()?;
+    ensure!(!chosen.is_empty(), "usage: bench CASE...\nthe cases are: {names}");
+    for (name, measure) in chosen {
+        println!("{name}\t{}", measure().with_context(|| format!("cannot measure {name}"))?);
+    }
+    Ok(())
+}

@@ -1,0 +1,54 @@
+//! The instructions that a sampling event adds to a page fault.
+
+use anyhow::{Result, ensure};
+use perfsieve_harness::shared::sample_window;
+use perfsieve_harness::{Bpf, Event, Fields, FreshPages, objects, pid};
+
+use crate::Case;
+use crate::measure::{instructions, median};
+
+pub const CASES: &[Case] = &[
+    ("sample/no-program", || added_per_fault(None, Verdict::Keep)),
+    ("sample/no-cast-drop", || added_per_fault(Some("drop_without_cast"), Verdict::Drop)),
+    ("sample/drop", || added_per_fault(Some("test_pid_and_addr"), Verdict::Drop)),
+    ("sample/keep", || added_per_fault(Some("test_pid_and_addr"), Verdict::Keep)),
+];
+
+const FAULTS: usize = 256;
+const FRAMES: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Verdict {
+    Drop,
+    Keep,
+}
+
+fn added_per_fault(program: Option<&str>, verdict: Verdict) -> Result<u64> {
+    let pages = FreshPages::map(FAULTS)?;
+    let kept = if verdict == Verdict::Keep { FAULTS } else { 0 };
+    let bare = median(|| fault_all(&pages))?;
+
+    let fields = Fields::IP | Fields::TID | Fields::TIME | Fields::ADDR | Fields::CALLCHAIN;
+    let mut event = Event::page_faults().sample(fields).ring_pages(256).open()?;
+    if let Some(program) = program {
+        let bpf = Bpf::load(objects::SAMPLE_BENCH, &[program])?;
+        // The pid matches either way, so that the program always goes on to the address.
+        bpf.set("window", sample_window { pid: pid(), ..pages.span(0..kept).into() })?;
+        event.attach(&bpf)?;
+    }
+    let sampled = median(|| {
+        let cost = event.while_enabled(|| fault_all(&pages))??;
+        let samples = event.samples()?.within(pages.span_all());
+        ensure!(samples.len() == kept, "{} samples were kept, not {kept}", samples.len());
+        let deep = samples.iter().all(|sample| sample.user_frames().len() == FRAMES);
+        ensure!(deep, "a callchain does not have {FRAMES} user frames");
+        Ok(cost)
+    })?;
+    ensure!(sampled > bare, "sampling cost nothing: is the guest running under -icount?");
+    Ok((sampled - bare) / FAULTS as u64)
+}
+
+fn fault_all(pages: &FreshPages) -> Result<u64> {
+    pages.discard()?;
+    Ok(instructions(|| pages.touch_at_depth(pages.all(), FRAMES)))
+}
