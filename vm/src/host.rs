@@ -13,7 +13,10 @@ pub struct Host {
 
 impl Host {
     pub fn open() -> Result<Host> {
-        let cache = Cache::open()?;
+        Host::with(Cache::open()?)
+    }
+
+    pub fn with(cache: Cache) -> Result<Host> {
         let assets = Assets::locate(&cache)?;
         Ok(Host { cache, assets })
     }

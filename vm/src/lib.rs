@@ -15,6 +15,8 @@ pub mod process;
 pub mod progress;
 pub mod report;
 pub mod run;
+pub mod setup;
 pub mod source;
 pub mod tree;
+pub mod userspace;
 pub mod verdict;

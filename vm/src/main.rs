@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use perfsieve::cache::Cache;
 use perfsieve::commands;
 use perfsieve::error;
 use perfsieve::host::Host;
@@ -27,18 +28,37 @@ enum Command {
     /// Build the kernel or perf, and print its path
     #[command(subcommand)]
     Build(commands::build::Target),
+    /// Name what is missing on this host
+    Doctor(commands::doctor::Args),
+    /// Report what the cache holds, and free it
+    Clean(commands::clean::Args),
+    /// Make a release tarball, and print its path
+    Dist,
 }
 
 fn main() -> ExitCode {
-    error::exit_code_of(|| dispatch(Cli::parse().command))
+    error::exit_code_of(|| {
+        let command = Cli::parse().command;
+        let cache = Cache::open()?;
+        let result = dispatch(command, &cache);
+        cache.trim();
+        result
+    })
 }
 
-fn dispatch(command: Command) -> Result<ExitCode> {
-    let host = Host::open()?;
+fn dispatch(command: Command, cache: &Cache) -> Result<ExitCode> {
+    // An installed binary unpacks its assets here, and `clean` must work on a full disk.
+    if let Command::Clean(args) = &command {
+        return commands::clean::run(cache, args);
+    }
+    let host = Host::with(cache.clone())?;
     match command {
         Command::VmTest(args) => commands::vm_test::run(&host, &args),
         Command::VmRun(args) => commands::vm_run::run(&host, &args),
         Command::VmShell(args) => commands::vm_run::shell(&host, &args),
         Command::Build(target) => commands::build::run(&host, &target),
+        Command::Doctor(args) => commands::doctor::run(&host, &args),
+        Command::Dist => commands::dist::run(&host),
+        Command::Clean(_) => unreachable!("handled above"),
     }
 }

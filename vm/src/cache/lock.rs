@@ -1,14 +1,14 @@
 //! `flock` locks, which the kernel releases however their holder ends.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use crate::progress;
+use crate::{files, progress};
 
 #[derive(Debug)]
 pub struct Lock(File);
@@ -31,28 +31,40 @@ impl Lock {
         Lock::folder(path, File::lock_shared)
     }
 
+    /// `None` if the folder is in use, or gone. Does not count as a use.
+    pub(super) fn if_free(path: &Path) -> Result<Option<Lock>> {
+        let lock = || {
+            let Some(folder) = files::unless_missing(File::open(path))? else { return Ok(None) };
+            match folder.try_lock() {
+                Ok(()) => Ok(is_still_at(&folder, path)?.then_some(Lock(folder))),
+                Err(TryLockError::WouldBlock) => Ok(None),
+                Err(TryLockError::Error(error)) => Err(error),
+            }
+        };
+        lock().with_context(|| format!("cannot lock {}", path.display()))
+    }
+
     /// Locks a folder and marks it as used now. `None` if it is missing or was evicted meanwhile.
     fn folder(path: &Path, acquire: impl Fn(&File) -> io::Result<()>) -> Result<Option<Lock>> {
         let lock = || {
-            let folder = File::open(path)?;
+            let Some(folder) = files::unless_missing(File::open(path))? else { return Ok(None) };
             acquire(&folder)?;
-            if folder.metadata()?.ino() != fs::metadata(path)?.ino() {
-                return Err(ErrorKind::NotFound.into());
-            }
             // Another user's entry cannot be touched, and only looks older for it.
             let _ = folder.set_modified(SystemTime::now());
-            io::Result::Ok(Lock(folder))
+            io::Result::Ok(is_still_at(&folder, path)?.then_some(Lock(folder)))
         };
-        match lock() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            result => result.map(Some).with_context(|| format!("cannot lock {}", path.display())),
-        }
+        lock().with_context(|| format!("cannot lock {}", path.display()))
     }
 
     /// A descriptor that keeps the lock held for as long as it is open, in any process.
     pub fn share(&self) -> io::Result<File> {
         self.0.try_clone()
     }
+}
+
+fn is_still_at(folder: &File, path: &Path) -> io::Result<bool> {
+    let now = files::unless_missing(fs::metadata(path))?;
+    Ok(now.map(|now| now.ino()) == Some(folder.metadata()?.ino()))
 }
 
 fn wait_for(file: &File, path: &Path) -> io::Result<()> {

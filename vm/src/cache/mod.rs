@@ -5,24 +5,28 @@
 //! | `store/KIND-HASH` | A finished entry. It never changes. |
 //! | `work/NAME` | A folder that one run at a time updates. |
 //! | `tmp/` | Scratch space, and entries that are being made. |
-//! | `locks/` | Empty files. |
+//! | `runs/`, `series/` | What `vm-test` and the series tools leave for the user. |
 //!
 //! A run holds a lock on each of those folders that it uses, and only unlocked ones are evicted.
 //! Nothing else under the root is ever deleted.
 
+mod evict;
 mod lock;
 
 use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+pub use self::evict::Item;
 pub use self::lock::Lock;
 use crate::digest::Digest;
 use crate::error::usage;
+use crate::files;
 
 const STORE: &str = "store";
 const WORK: &str = "work";
@@ -32,9 +36,13 @@ const LOCKS: &str = "locks";
 /// The entries that this process has been handed. They stay until it exits.
 static PINNED: Mutex<Vec<(PathBuf, Lock)>> = Mutex::new(Vec::new());
 
+/// Whether this process may have added to the cache.
+static HAS_GROWN: AtomicBool = AtomicBool::new(false);
+
 #[derive(Debug, Clone)]
 pub struct Cache {
     root: PathBuf,
+    limit: u64,
 }
 
 impl Cache {
@@ -55,7 +63,14 @@ impl Cache {
                 format!("cannot create the cache in {} (PERFSIEVE_CACHE moves it)", root.display())
             })?;
         }
-        Ok(Cache { root: root.canonicalize()? })
+        let cache = Cache { root: root.canonicalize()?, limit: evict::limit_from_environment()? };
+        cache.claim()?;
+        Ok(cache)
+    }
+
+    /// In bytes.
+    pub fn limit(&self) -> u64 {
+        self.limit
     }
 
     pub fn root(&self) -> &Path {
@@ -73,36 +88,49 @@ impl Cache {
         if let Some(path) = self.find(kind, key)? {
             return Ok(path);
         }
-        let _making = self.lock(&entry_name(kind, key))?;
+        let name = entry_name(kind, key);
+        let _making = self.lock(&name)?;
         if let Some(path) = self.find(kind, key)? {
             return Ok(path);
         }
+        HAS_GROWN.store(true, Ordering::Relaxed);
         let scratch = self.scratch()?;
         let staging = scratch.path().join("entry");
-        fs::create_dir(&staging)?;
+        fs::create_dir(&staging).with_context(|| format!("cannot create {}", staging.display()))?;
         make(&staging)?;
 
+        // The lock follows the folder, so the entry cannot be evicted before it is pinned.
+        let _unevictable = Lock::shared_folder(&staging)?;
         let path = self.entry_path(kind, key);
-        let pin = Lock::shared_folder(&staging)?.context("the new cache entry vanished")?;
-        fs::rename(&staging, &path).with_context(|| format!("cannot store {}", path.display()))?;
-        PINNED.lock().expect("not poisoned").push((path.clone(), pin));
+        let stored = fs::rename(&staging, &path);
+        if !self.pin(&path)? {
+            stored.with_context(|| format!("cannot store {}", path.display()))?;
+        }
+        // Whoever waits on this file, or locks a new one, now finds the entry.
+        files::remove(&self.root.join(LOCKS).join(name))?;
         Ok(path)
     }
 
     /// The folder of a finished entry, if there is one.
     pub fn find(&self, kind: &str, key: &Digest) -> Result<Option<PathBuf>> {
         let path = self.entry_path(kind, key);
-        let Some(pin) = Lock::shared_folder(&path)? else { return Ok(None) };
+        Ok(self.pin(&path)?.then_some(path))
+    }
+
+    /// Keeps a folder from eviction until this process exits. False if there is no such folder.
+    pub fn pin(&self, path: &Path) -> Result<bool> {
+        let Some(lock) = Lock::shared_folder(path)? else { return Ok(false) };
         let mut pinned = PINNED.lock().expect("not poisoned");
-        pinned.retain(|(other, _)| *other != path);
-        pinned.push((path.clone(), pin));
-        Ok(Some(path))
+        pinned.retain(|(other, _)| other != path);
+        pinned.push((path.to_owned(), lock));
+        Ok(true)
     }
 
     /// A folder that outlives the run, for this run alone until the value is dropped. It may have
     /// been evicted since the last run, and is then empty.
     pub fn work_folder(&self, name: &str) -> Result<WorkFolder> {
         let path = self.root.join(WORK).join(name);
+        HAS_GROWN.store(true, Ordering::Relaxed);
         loop {
             fs::create_dir_all(&path)
                 .with_context(|| format!("cannot create {}", path.display()))?;

@@ -1,5 +1,8 @@
 //! A module a command.
 
 pub mod build;
+pub mod clean;
+pub mod dist;
+pub mod doctor;
 pub mod vm_run;
 pub mod vm_test;

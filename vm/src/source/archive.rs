@@ -60,7 +60,8 @@ fn extract(tarball: &Path, destination: &Path) -> Result<()> {
     let stderr = String::from_utf8_lossy(&output.stderr);
     let message =
         format!("tar failed ({}): {}", output.status, stderr.lines().next().unwrap_or(""));
-    let host_troubles = ["No space left", "quota exceeded", "Wrote only", "Cannot exec"];
+    let host_troubles =
+        ["No space left", "quota exceeded", "Wrote only", "Cannot write", "Cannot exec"];
     let is_hosts_fault =
         output.status.code().is_none() || host_troubles.iter().any(|text| stderr.contains(text));
     Err(if is_hosts_fault { anyhow!(message) } else { usage(message) })

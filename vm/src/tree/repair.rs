@@ -41,10 +41,10 @@ fn is_whole(path: &Path, relative: &Path) -> bool {
     ["include/config", "include/generated"].iter().any(|folder| relative.starts_with(folder))
 }
 
-/// `fixdep` ends a list of dependencies with the rule `$(deps_NAME):`.
+/// `fixdep` follows a list of dependencies with the rule `$(deps_NAME):`.
 fn is_whole_record(path: &Path) -> bool {
     let text = fs::read_to_string(path).unwrap_or_default();
-    text.ends_with(if text.contains("\nsource_") { "):\n" } else { "\n" })
+    text.ends_with('\n') && (!text.contains("\nsource_") || text.contains("\n$(deps_"))
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {
@@ -59,7 +59,7 @@ mod tests {
 
     #[test]
     fn keeps_finished_work_and_drops_the_rest() {
-        const WHOLE: &str = "cmd_a := cc\n\nsource_a := a.c\n\n$(deps_a):\n";
+        const WHOLE: &str = "cmd_a := cc\n\nsource_a := a.c\n\n$(deps_a):\n\na: objtool\n";
         const CUT: &str = "cmd_a := cc\n\nsource_a := a.c\n";
         let files = [
             ("building", 5, "", false),

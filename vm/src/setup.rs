@@ -1,0 +1,129 @@
+//! What the host must provide, as listed in packages.txt, and how to tell that it does.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fmt, fs};
+
+use crate::cache::Cache;
+use crate::{process, source};
+
+#[derive(Debug)]
+pub struct Requirement {
+    pub need: Need,
+    /// On Debian 12.
+    pub package: Option<&'static str>,
+    pub probe: Probe,
+    pub purpose: &'static str,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Need {
+    Main,
+    Test,
+    Optional,
+}
+
+#[derive(Debug)]
+pub enum Probe {
+    /// Alternatives, separated by `|`.
+    Program(&'static str),
+    Header(&'static str),
+    Library(&'static str),
+    PythonModule(&'static str),
+    /// A branch's source package, or the program that stands in for it.
+    Source {
+        branch: &'static str,
+        or_program: Option<&'static str>,
+    },
+}
+
+pub fn requirements() -> impl Iterator<Item = Requirement> {
+    let lines = include_str!("../packages.txt").lines();
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
+        Requirement::parse(line).unwrap_or_else(|| panic!("packages.txt: bad line: {line}"))
+    })
+}
+
+/// A program in `PATH`, or among those that scripts/set-up keeps in the cache.
+pub fn tool(cache: &Cache, program: &str) -> Option<PathBuf> {
+    process::which(program).or_else(|| {
+        let folders = fs::read_dir(cache.root().join("tools")).ok()?.flatten();
+        folders.map(|folder| folder.path().join("bin").join(program)).find(|path| path.is_file())
+    })
+}
+
+impl Requirement {
+    pub fn is_met(&self, cache: &Cache) -> bool {
+        let has_program = |name| tool(cache, name).is_some();
+        match self.probe {
+            Probe::Program(names) => names.split('|').any(has_program),
+            Probe::Header(name) => succeeds("gcc", &["-E", "-include", name, "-xc", "/dev/null"]),
+            Probe::Library(name) => has_library(name),
+            Probe::PythonModule(name) => ["/usr/bin/python3", "python3"]
+                .iter()
+                .any(|python| succeeds(python, &["-c", &format!("import {name}")])),
+            Probe::Source { branch, or_program } => {
+                source::packaged_tarball(branch).exists() || or_program.is_some_and(has_program)
+            }
+        }
+    }
+
+    fn parse(line: &'static str) -> Option<Requirement> {
+        let word = |text: &'static str| text.trim_start().split_once(' ');
+        let (need, rest) = word(line)?;
+        let (package, rest) = word(rest)?;
+        let (probe, purpose) = word(rest)?;
+        let need = match need {
+            "main" => Need::Main,
+            "test" => Need::Test,
+            "optional" => Need::Optional,
+            _ => return None,
+        };
+        let package = Some(package).filter(|name| *name != "-");
+        Some(Requirement { need, package, probe: Probe::parse(probe)?, purpose: purpose.trim() })
+    }
+}
+
+impl Probe {
+    fn parse(text: &'static str) -> Option<Probe> {
+        Some(match text.split_once(':')? {
+            ("program", names) => Probe::Program(names),
+            ("header", name) => Probe::Header(name),
+            ("library", name) => Probe::Library(name),
+            ("python", name) => Probe::PythonModule(name),
+            ("source", words) => {
+                let mut words = words.split('|');
+                Probe::Source { branch: words.next()?, or_program: words.next() }
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Probe::Program(names) => formatter.write_str(&names.replace('|', " or ")),
+            Probe::Header(name) => write!(formatter, "<{name}>"),
+            Probe::Library(name) => write!(formatter, "{name}.so"),
+            Probe::PythonModule(name) => write!(formatter, "Python module {name}"),
+            Probe::Source { branch, .. } => write!(formatter, "Linux {branch} source"),
+        }
+    }
+}
+
+fn succeeds(program: &str, arguments: &[&str]) -> bool {
+    process::stdout(Command::new(program).args(arguments)).is_ok()
+}
+
+/// Looks where bindgen does. Distributions put the version in the name, as in `libclang-19.so.19`.
+fn has_library(name: &str) -> bool {
+    let usual = ["/usr/lib*", "/usr/lib*/*", "/usr/lib*/llvm*/lib", "/usr/local/lib*"];
+    let chosen = env::var("LIBCLANG_PATH").ok();
+    let patterns = usual
+        .into_iter()
+        .chain(chosen.as_deref())
+        .flat_map(|folder| [format!("{folder}/{name}.so*"), format!("{folder}/{name}-[0-9]*.so*")]);
+    let mut matches = patterns.flat_map(|pattern| glob::glob(&pattern)).flatten();
+    matches.next().is_some() || chosen.as_ref().is_some_and(|path| Path::new(path).is_file())
+}

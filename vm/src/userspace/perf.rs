@@ -1,0 +1,106 @@
+//! `tools/perf`: ours, and upstream's as a reference.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{clang, is_shared_by_tools};
+use crate::digest::Key;
+use crate::files;
+use crate::host::Host;
+use crate::patches::Series;
+use crate::progress::Step;
+use crate::source::{self, Source};
+use crate::tree::{PatchedTree, Toolchain, WorkTree};
+
+const UPSTREAM_BRANCH: &str = "6.12";
+
+/// With these off, perf needs only libelf and zlib, and is the same whatever else the host has.
+const WITHOUT: &str = "CAPSTONE DEMANGLE DWARF GTK2 JEVENTS JVMTI LIBAUDIT LIBBABELTRACE LIBCAP \
+    LIBCRYPTO LIBDEBUGINFOD LIBDW_DWARF_UNWIND LIBLLVM LIBNUMA LIBPERL LIBPFM4 LIBPYTHON \
+    LIBTRACEEVENT LIBUNWIND LIBZSTD LZMA NEWT PERF_READ_VDSO32 PERF_READ_VDSOX32 SDT SHELLCHECK SLANG";
+
+/// perf's own `-O6 -g` takes much longer to compile. `DEBUG=1` turns it off, and at `-O1` gcc 12
+/// has false warnings about stock files.
+const OPTIMISATION: &[&str] = &["DEBUG=1", "EXTRA_CFLAGS=-O1 -g0", "WERROR=0"];
+
+pub fn perf(host: &Host, source: &Source, series: &Series) -> Result<PathBuf> {
+    perf_with_jobs(host, source, series, None)
+}
+
+pub fn perf_with_jobs(
+    host: &Host,
+    source: &Source,
+    series: &Series,
+    jobs: Option<NonZeroUsize>,
+) -> Result<PathBuf> {
+    Build { source, series, extra_arguments: Vec::new(), jobs }.run(host)
+}
+
+/// Unmodified, with the BPF skeleton that its `--filter` needs.
+pub fn upstream_perf(host: &Host) -> Result<PathBuf> {
+    let extra_arguments = vec!["BUILD_BPF_SKEL=1".into(), format!("CLANG={}", clang()?.display())];
+    let source = &upstream_source(host)?;
+    Build { source, series: &Series::default(), extra_arguments, jobs: None }.run(host)
+}
+
+/// Upstream's own test of `perf record --filter`.
+pub fn upstream_filter_test(host: &Host) -> Result<PathBuf> {
+    Ok(upstream_source(host)?.dir().join("tools/perf/tests/shell/record_bpf_filter.sh"))
+}
+
+fn upstream_source(host: &Host) -> Result<Source> {
+    let tarball = source::packaged_tarball(UPSTREAM_BRANCH);
+    ensure!(
+        tarball.exists(),
+        "upstream's perf comes from {}: install linux-source-{UPSTREAM_BRANCH}",
+        tarball.display()
+    );
+    Source::open(host, Some(&tarball))
+}
+
+struct Build<'a> {
+    source: &'a Source,
+    series: &'a Series,
+    extra_arguments: Vec<String>,
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Build<'_> {
+    fn run(&self, host: &Host) -> Result<PathBuf> {
+        let patched = PatchedTree::new(&host.cache, self.source, self.series)?;
+        let arguments = self.arguments();
+        let settings = Key::new().with_all(&arguments).with(Toolchain::version_of("gcc")?).finish();
+        let key = Key::new().with(settings).with(patched.digest_of(affects_perf)).finish();
+
+        let entry = host.cache.entry("perf", &key, |entry| {
+            // perf remembers the features that it detected, so other settings need another tree.
+            let tree =
+                WorkTree::open(host, self.source, &format!("perf-{}", &settings.short()[..8]))?;
+            tree.sync_to(&patched)?;
+            let step = Step::start(format!("Building perf {}", self.source.release()));
+            let binary = tree.build_folder().join("perf");
+            let mut make = tree.make_in("tools/perf", self.jobs);
+            make.args(["-f", "Makefile.perf", &format!("O={}/", tree.build_folder().display())]);
+            make.args(&arguments).arg(&binary);
+            tree.run(make, &step).context("cannot build perf")?;
+            step.finish();
+            files::copy(&binary, &entry.join("perf"))
+        })?;
+        Ok(entry.join("perf"))
+    }
+
+    fn arguments(&self) -> Vec<String> {
+        let features = WITHOUT.split_whitespace().map(|feature| format!("NO_{feature}=1"));
+        let optimisation = OPTIMISATION.iter().map(|&argument| argument.to_owned());
+        features.chain(optimisation).chain(self.extra_arguments.iter().cloned()).collect()
+    }
+}
+
+fn affects_perf(name: &str) -> bool {
+    match name.strip_prefix("tools/perf/") {
+        Some(own) => !own.starts_with("Documentation/") && !own.starts_with("tests/shell/"),
+        None => is_shared_by_tools(name),
+    }
+}

@@ -1,0 +1,6 @@
+//! End-to-end tests of the real binary, in one program because each costs a link.
+
+mod build;
+mod cache;
+mod fetch;
+mod toy;
