@@ -1,6 +1,7 @@
 //! The host side of perfsieve. docs/architecture.md is the map.
 
 pub mod assets;
+pub mod bench;
 pub mod cache;
 pub mod commands;
 pub mod digest;

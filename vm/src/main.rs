@@ -28,6 +28,8 @@ enum Command {
     /// Build the kernel or perf, and print its path
     #[command(subcommand)]
     Build(commands::build::Target),
+    /// Measure the speed targets; exits 1 if one is missed
+    Bench(commands::bench::Args),
     /// Name what is missing on this host
     Doctor(commands::doctor::Args),
     /// Report what the cache holds, and free it
@@ -57,6 +59,7 @@ fn dispatch(command: Command, cache: &Cache) -> Result<ExitCode> {
         Command::VmRun(args) => commands::vm_run::run(&host, &args),
         Command::VmShell(args) => commands::vm_run::shell(&host, &args),
         Command::Build(target) => commands::build::run(&host, &target),
+        Command::Bench(args) => commands::bench::run(&host, &args),
         Command::Doctor(args) => commands::doctor::run(&host, &args),
         Command::Dist => commands::dist::run(&host),
         Command::Clean(_) => unreachable!("handled above"),

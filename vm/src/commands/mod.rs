@@ -1,5 +1,6 @@
 //! A module a command.
 
+pub mod bench;
 pub mod build;
 pub mod clean;
 pub mod dist;

@@ -40,8 +40,7 @@ impl Recipe {
             .with(toolchain);
 
         let entry = host.cache.entry("kernel", &key.finish(), |entry| {
-            let purpose = format!("kernel-{}-{}", self.profile, &toolchain.short()[..8]);
-            let tree = WorkTree::open(host, &self.source, &purpose)?;
+            let tree = self.work_tree(host, toolchain)?;
             tree.sync_to(&patched)?;
             self.compile(&tree, &patched, entry)
                 .with_context(|| format!("cannot build Linux {}", self.label()))
@@ -60,6 +59,12 @@ impl Recipe {
             profile: self.profile,
             identity,
         })
+    }
+
+    /// Where [`build`](Self::build) runs `make`, given the digest of its toolchain.
+    pub fn work_tree(&self, host: &Host, toolchain: Digest) -> Result<WorkTree> {
+        let purpose = format!("kernel-{}-{}", self.profile, &toolchain.short()[..8]);
+        WorkTree::open(host, &self.source, &purpose)
     }
 
     fn compile(&self, tree: &WorkTree, patched: &PatchedTree, entry: &Path) -> Result<()> {

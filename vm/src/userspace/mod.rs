@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-pub use self::perf::{perf, perf_with_jobs, upstream_filter_test, upstream_perf};
+pub use self::perf::{perf, perf_with_jobs, upstream_filter_test, upstream_perf, upstream_source};
 pub use self::selftest::test_progs;
 use crate::process;
 

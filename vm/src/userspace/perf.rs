@@ -50,7 +50,8 @@ pub fn upstream_filter_test(host: &Host) -> Result<PathBuf> {
     Ok(upstream_source(host)?.dir().join("tools/perf/tests/shell/record_bpf_filter.sh"))
 }
 
-fn upstream_source(host: &Host) -> Result<Source> {
+/// The release whose sample filter is the reference for ours.
+pub fn upstream_source(host: &Host) -> Result<Source> {
     let tarball = source::packaged_tarball(UPSTREAM_BRANCH);
     ensure!(
         tarball.exists(),

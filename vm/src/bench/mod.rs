@@ -1,0 +1,102 @@
+//! Speed targets, each a ratio of two figures that are measured in one run.
+
+mod instructions;
+mod targets;
+mod wall_clock;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use anyhow::Result;
+
+use self::targets::{Figure, Side};
+pub use self::targets::{TARGETS, Target};
+use crate::host::Host;
+use crate::kernel::{KernelOptions, Recipe};
+use crate::machine::MachineOptions;
+
+/// What every measurement starts from.
+pub struct Bench<'a> {
+    pub host: &'a Host,
+    pub options: &'a KernelOptions,
+    /// Our kernel. The stock and reference kernels are built from its config.
+    pub recipe: Recipe,
+    pub machine: &'a MachineOptions,
+}
+
+pub struct Comparison {
+    pub target: &'static Target,
+    pub measured: u64,
+    pub baseline: u64,
+}
+
+impl Bench<'_> {
+    /// Measures each figure once, however many of `targets` use it.
+    pub fn compare(&self, targets: &[&'static Target]) -> Result<Vec<Comparison>> {
+        let wanted = Vec::from_iter(targets.iter().flat_map(|it| [it.measured, it.baseline]));
+        let mut values = BTreeMap::new();
+        for side in [Side::Ours, Side::Stock, Side::Reference] {
+            values.extend(instructions::measure(self, side, &wanted)?);
+        }
+        if wanted.contains(&Figure::UnchangedVerdict) {
+            values.extend(wall_clock::unchanged(self)?);
+        }
+        if wanted.contains(&Figure::EditedVerdict) {
+            values.extend(wall_clock::edited(self)?);
+        }
+        let compare = |&target: &&'static Target| Comparison {
+            target,
+            measured: values[&target.measured],
+            baseline: values[&target.baseline],
+        };
+        Ok(targets.iter().map(compare).collect())
+    }
+}
+
+impl Comparison {
+    pub fn ratio(&self) -> f64 {
+        self.measured as f64 / self.baseline as f64
+    }
+
+    pub fn is_met(&self) -> bool {
+        self.ratio() <= self.target.limit
+    }
+}
+
+/// A Markdown table, a row a comparison.
+pub fn table(comparisons: &[Comparison]) -> String {
+    let mut table = "| Target | Measured | Baseline | Unit | Baseline is | Ratio | Limit | |\n\
+                     |---|--:|--:|---|---|--:|--:|---|\n"
+        .to_owned();
+    for comparison @ Comparison { target, measured, baseline } in comparisons {
+        let _ = writeln!(
+            table,
+            "| {} | {measured} | {baseline} | {} | {} | {:.3} | {:.2} | {} |",
+            target.name,
+            target.measured.unit(),
+            target.baseline,
+            comparison.ratio(),
+            target.limit,
+            if comparison.is_met() { "met" } else { "MISSED" },
+        );
+    }
+    table
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_target_is_met_up_to_its_limit_and_no_further() {
+        let target = TARGETS.iter().find(|target| target.name == "sample/drop").unwrap();
+        let rows = [500, 502].map(|measured| Comparison { target, measured, baseline: 2000 });
+
+        insta::assert_snapshot!(table(&rows), @r"
+        | Target | Measured | Baseline | Unit | Baseline is | Ratio | Limit | |
+        |---|--:|--:|---|---|--:|--:|---|
+        | sample/drop | 500 | 2000 | instructions | sample/drop on 6.12 | 0.250 | 0.25 | met |
+        | sample/drop | 502 | 2000 | instructions | sample/drop on 6.12 | 0.251 | 0.25 | MISSED |
+        ");
+    }
+}

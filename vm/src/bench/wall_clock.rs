@@ -1,0 +1,135 @@
+//! Times this program against its peers. The two sides take turns, so that they meet the same load.
+
+use std::env;
+use std::io::Read;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::{Duration, Instant, SystemTime};
+use std::{fs, io, thread};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Bench;
+use super::targets::Figure;
+use crate::kernel::{KernelOptions, Recipe};
+use crate::machine::Accelerator;
+use crate::process::{self, Group};
+use crate::progress::Step;
+use crate::source::Source;
+use crate::tree::Toolchain;
+use crate::verdict::capture::{tail, text};
+use crate::{files, setup};
+
+const TEST: &str = "perf_event_read_sample::smoke";
+/// Quick to compile, which leaves the runner's own work the least room to hide.
+const EDITED_FILE: &str = "kernel/events/ring_buffer.c";
+const VIRTME_NG_DEADLINE: Duration = Duration::from_secs(120);
+
+type Pair = [(Figure, u64); 2];
+
+pub fn unchanged(bench: &Bench<'_>) -> Result<Pair> {
+    let kernel = bench.recipe.build(bench.host)?;
+    let vng = setup::tool(&bench.host.cache, "vng")
+        .context("virtme-ng is not installed; `make set-up` installs it")?;
+    let mut virtme_ng = Command::new(vng);
+    virtme_ng.arg("--run").arg(&kernel.image).args(["--force-9p", "--cpus", "1"]);
+    if !Accelerator::choose(bench.machine.accel)?.is_kvm {
+        virtme_ng.arg("--disable-kvm");
+    }
+    virtme_ng.args(["--verbose", "--exec", "true"]);
+    let mut vm_test = vm_test(bench)?;
+    vm_test.args(bench.options.to_args());
+
+    let step = Step::start("Timing one test against virtme-ng");
+    let (ours, theirs) = medians(5, || time(&mut vm_test), || time_virtme_ng(&mut virtme_ng))?;
+    step.finish();
+    Ok([(Figure::UnchangedVerdict, ours), (Figure::VirtmeNgTrue, theirs)])
+}
+
+pub fn edited(bench: &Bench<'_>) -> Result<Pair> {
+    // A developer's tree. It keeps its path, so that only the first run builds it from cold.
+    let folder =
+        bench.host.cache.work_folder(&format!("bench-{}", bench.recipe.source.digest().short()))?;
+    let (tree, copied) = (folder.path().join("linux"), folder.path().join("copied"));
+    if !copied.exists() {
+        bench.recipe.source.copy_to(&tree)?;
+        files::replace(&copied, "")?;
+    }
+    let original = fs::read_to_string(bench.recipe.source.dir().join(EDITED_FILE))?;
+    let edit = || {
+        files::replace(
+            &tree.join(EDITED_FILE),
+            format!("{original}/* {:?} */\n", SystemTime::now()),
+        )
+    };
+    let mut vm_test = vm_test(bench)?;
+    let options = KernelOptions { kernel_src: Some(tree.clone()), ..bench.options.clone() };
+    vm_test.args(options.to_args());
+
+    let step = Step::start("Timing an edit against the bare make");
+    let ours = || edit().and_then(|()| time(&mut vm_test));
+    let bare = || {
+        edit()?;
+        let recipe =
+            Recipe { source: Source::open(bench.host, Some(&tree))?, ..bench.recipe.clone() };
+        let work_tree = recipe.work_tree(bench.host, Toolchain::from_environment().digest()?)?;
+        work_tree.sync(&recipe.source, &recipe.series)?;
+        let mut make = work_tree.make(recipe.jobs);
+        make.arg("bzImage");
+        let start = Instant::now();
+        work_tree.run(make, &step)?;
+        Ok(start.elapsed())
+    };
+    let (ours, bare) = medians(3, ours, bare)?;
+    step.finish();
+    Ok([(Figure::EditedVerdict, ours), (Figure::BareMake, bare)])
+}
+
+/// In milliseconds. `ours` first runs once untimed, to build whatever is stale.
+fn medians(
+    rounds: usize,
+    mut ours: impl FnMut() -> Result<Duration>,
+    mut theirs: impl FnMut() -> Result<Duration>,
+) -> Result<(u64, u64)> {
+    ours()?;
+    let rounds = (0..rounds).map(|_| Ok((ours()?, theirs()?)));
+    let (ours, theirs) = rounds.collect::<Result<(Vec<_>, Vec<_>)>>()?;
+    let median = |mut times: Vec<Duration>| {
+        times.sort();
+        times[times.len() / 2].as_millis() as u64
+    };
+    Ok((median(ours), median(theirs)))
+}
+
+fn vm_test(bench: &Bench<'_>) -> Result<Command> {
+    let mut command = Command::new(env::current_exe()?);
+    command.args(["vm-test", TEST]).args(bench.machine.to_args());
+    Ok(command)
+}
+
+fn time(command: &mut Command) -> Result<Duration> {
+    let start = Instant::now();
+    process::stdout(command)?;
+    Ok(start.elapsed())
+}
+
+/// Its exit status says nothing: without udev on the host, it is 255 after a good run.
+fn time_virtme_ng(command: &mut Command) -> Result<Duration> {
+    let start = Instant::now();
+    let (mut reader, writer) = io::pipe()?;
+    command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+    let group = Group::spawn(command)?;
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+
+    let (sender, receiver) = mpsc::channel();
+    thread::spawn(move || {
+        let mut console = Vec::new();
+        sender.send(reader.read_to_end(&mut console).map(|_| console))
+    });
+    let console = receiver.recv_timeout(VIRTME_NG_DEADLINE).context("virtme-ng hangs")??;
+    let elapsed = start.elapsed();
+    drop(group);
+    let console = text(&console);
+    ensure!(console.contains("reboot: Power down"), "virtme-ng failed\n{}", tail(&console, 2000));
+    Ok(elapsed)
+}
