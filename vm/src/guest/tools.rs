@@ -11,6 +11,7 @@ use crate::kernel::KernelOptions;
 use crate::patches::Series;
 use crate::process;
 use crate::source::Source;
+use crate::userspace;
 use crate::verdict::selection::Test;
 
 /// A tool is built only if a selected test is in a module that needs it.
@@ -96,7 +97,10 @@ impl<'a> Toolbox<'a> {
         match tool {
             Tool::Busybox => process::which("busybox")
                 .context("it is not installed; the `doctor` command names what is missing"),
-            _ => self.build_in_tree(|_, _, _| anyhow::bail!("it cannot be built yet")),
+            Tool::Perf => self.build_in_tree(userspace::perf),
+            Tool::UpstreamPerf => userspace::upstream_perf(self.host),
+            Tool::UpstreamFilterTest => userspace::upstream_filter_test(self.host),
+            Tool::TestProgs => self.build_in_tree(userspace::test_progs),
         }
     }
 
