@@ -7,7 +7,7 @@ use std::process::{self, Command};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open};
+use rustix::process::{PidfdFlags, PidfdGetfdFlags, getppid, pidfd_getfd, pidfd_open};
 use rustix::thread::{MembarrierCommand, membarrier};
 
 /// Every fault goes through here, so that none can reach a developer's own kernel.
@@ -118,6 +118,7 @@ mod hang {
     #[test]
     fn in_user_space() {
         println!("last words");
+        poke("/dev/kmsg", "faults: hanging\n").unwrap();
         loop {
             thread::park();
         }
@@ -150,13 +151,14 @@ mod stream_that {
     /// The port can be opened only once, so this borrows init's descriptor.
     fn write_to_result_port(bytes: &[u8]) -> Result<()> {
         require_guest()?;
+        let init = getppid().context("init is out of sight")?;
         let is_port = |fd: &RawFd| {
-            let path = fs::read_link(format!("/proc/1/fd/{fd}"));
+            let path = fs::read_link(format!("/proc/{init}/fd/{fd}"));
             path.is_ok_and(|path| path.to_string_lossy().contains("vport"))
         };
         let fd = (0..16).find(is_port).context("init has no port open")?;
         let port =
-            pidfd_getfd(pidfd_open(Pid::INIT, PidfdFlags::empty())?, fd, PidfdGetfdFlags::empty())?;
+            pidfd_getfd(pidfd_open(init, PidfdFlags::empty())?, fd, PidfdGetfdFlags::empty())?;
         Ok(fs::File::from(port).write_all(bytes)?)
     }
 }

@@ -104,7 +104,11 @@ pub fn shell(host: &Host, args: &ShellArgs) -> Result<ExitCode> {
     let request = Request {
         argv: vec!["sh".to_owned()],
         tools: Vec::from_iter((!args.no_perf).then_some(Tool::Perf)),
-        input: Box::new(io::stdin()),
+        input: if terminal.is_some() {
+            Box::new(terminal::Keyboard)
+        } else {
+            Box::new(io::stdin())
+        },
         streams: terminal.unwrap_or(Streams::Separate),
         is_attended: terminal.is_some() || args.gdb,
         gdb_socket: socket_folder.as_ref().map(|folder| folder.path().join("gdb")),
@@ -154,7 +158,7 @@ impl GuestArgs {
 
     fn gdb_command(&self, kernel: &Kernel, socket: &Path) -> String {
         let mut gdb = Command::new("gdb");
-        gdb.args(kernel.vmlinux.as_ref().or(self.machine.vmlinux.as_ref()));
+        gdb.args(self.machine.vmlinux.as_ref().or(kernel.vmlinux.as_ref()));
         describe(gdb.arg("-ex").arg(format!("target remote {}", socket.display())))
     }
 }

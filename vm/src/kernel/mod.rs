@@ -39,17 +39,29 @@ impl Kernel {
         let identity = Identity::of_image(image).or_usage(&cannot_boot)?;
         let image = std::path::absolute(image)?;
         let release = identity.release().to_owned();
-        let config = Some(image.with_file_name(format!("config-{release}")));
+        let config = companion(&image, &format!("config-{release}"), "config", ".config");
+        let vmlinux = companion(&image, &format!("vmlinux-{release}"), "vmlinux", "vmlinux");
         Ok(Kernel {
             label: image.file_name().unwrap_or_default().display().to_string(),
-            config: config.filter(|path| path.is_file()),
-            vmlinux: None,
+            config,
+            vmlinux,
             image,
             release,
             profile,
             identity,
         })
     }
+}
+
+/// A file that belongs to an image: as installed in /boot, as in the cache, or in a build folder.
+fn companion(image: &Path, installed: &str, cached: &str, built: &str) -> Option<PathBuf> {
+    let build_folder = image.ancestors().nth(4).filter(|_| image.ends_with("boot/bzImage"));
+    let candidates = [
+        Some(image.with_file_name(installed)),
+        image.ends_with("bzImage").then(|| image.with_file_name(cached)),
+        build_folder.map(|folder| folder.join(built)),
+    ];
+    candidates.into_iter().flatten().find(|path| path.is_file())
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -9,6 +9,7 @@ mod virtme;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::num::{NonZeroU8, NonZeroU64};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
@@ -20,12 +21,14 @@ use tempfile::TempDir;
 pub use self::accelerator::Accelerator;
 pub use self::guest::{Guest, Sink};
 pub use self::options::{Accel, Backend, MachineOptions};
+use crate::cache::Cache;
 use crate::error::usage;
 use crate::guest::Image;
 use crate::kernel::{Kernel, Profile};
 use crate::process;
 use crate::progress::note;
 use crate::run::folder::RunFolder;
+use crate::setup;
 use crate::verdict::expectations::Expectations;
 use crate::verdict::session::{Session, Stage};
 
@@ -132,8 +135,10 @@ impl<'a> Machine<'a> {
 
     /// What the programs behind a backend say that they are.
     pub fn backend_versions(backend: Backend) -> String {
-        let version = |program| {
-            let text = process::text(Command::new(program).arg("--version")).unwrap_or_default();
+        let version = |program: &&str| {
+            let text =
+                locate(program).and_then(|path| process::text(Command::new(path).arg("--version")));
+            let text = text.unwrap_or_default();
             format!("{program}: {}\n", text.lines().next().unwrap_or("unknown"))
         };
         backend.programs().iter().map(version).collect()
@@ -213,9 +218,14 @@ impl<'a> Machine<'a> {
     }
 }
 
+fn locate(program: &str) -> Result<PathBuf> {
+    let advice = "the `doctor` command names what is missing";
+    setup::tool(&Cache::open()?, program)
+        .with_context(|| format!("`{program}` is not installed; {advice}"))
+}
+
 /// A private folder whose path is short enough for a socket and needs no quoting anywhere.
 pub fn plain_folder() -> Result<TempDir> {
-    use std::os::unix::fs::PermissionsExt;
     let private = fs::Permissions::from_mode(0o700);
     let folder =
         tempfile::Builder::new().prefix("perfsieve-").permissions(private).tempdir_in("/tmp");

@@ -9,9 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use super::{Accelerator, qemu, virtme};
+use super::{Accelerator, locate, qemu, virtme};
 use crate::error::OrUsage;
-use crate::process::which;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Machine")]
@@ -80,8 +79,7 @@ impl MachineOptions {
             File::open(path).or_usage(format!("cannot read {}", path.display()))?;
         }
         for program in self.backend.programs() {
-            let advice = "the `doctor` command names what is missing";
-            ensure!(which(program).is_some(), "`{program}` is not installed; {advice}");
+            locate(program)?;
         }
         Accelerator::choose(self.accel).map(drop)
     }

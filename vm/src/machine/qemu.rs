@@ -82,6 +82,8 @@ pub fn debugger_arguments(machine: &Machine<'_>) -> Vec<String> {
 pub fn kernel_arguments(machine: &Machine<'_>) -> String {
     // Nothing that a test does to the log level may hide a splat or drop a checkpoint.
     let mut line = "ignore_loglevel printk.devkmsg=on panic=-1 reboot=t mitigations=off".to_owned();
+    // An oops kills one thread, and the rest of its process would wait for it until the deadline.
+    line += " oops=panic";
     if !machine.accelerator.is_kvm {
         // On a busy host, an emulated guest that checks or calibrates its timers hangs, or quietly
         // loses its high-resolution ones.

@@ -5,13 +5,13 @@ use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use perfsieve_protocol::Plan;
 
-use super::Machine;
 use super::qemu::{self, Started};
+use super::{Machine, locate};
 use crate::process::{self, Group};
 use crate::verdict::capture::{tail, text};
 
@@ -27,7 +27,12 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     };
     let listener = prepare().with_context(|| format!("cannot write to {}", folder.display()))?;
 
-    let mut command = Command::new(PROGRAM);
+    // It looks for its own helper, virtme-run, on the path.
+    let program = locate(PROGRAM)?;
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = program.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&inherited));
+    let mut command = Command::new(&program);
+    command.env("PATH", env::join_paths(path)?);
     command.arg("--run").arg(&kernel).current_dir(folder);
     command.args(["--verbose", "--force-9p", "--disable-microvm", "--user", "root"]);
     command.args(["--cpus", &machine.cpus().to_string()]);

@@ -24,7 +24,7 @@ pub fn decode<'a>(
     if splats.is_empty() {
         return;
     }
-    let vmlinux = kernel.vmlinux.as_ref().or(options.vmlinux.as_ref());
+    let vmlinux = options.vmlinux.as_ref().or(kernel.vmlinux.as_ref());
     let vmlinux = vmlinux.context("the image came without its vmlinux; name that with --vmlinux");
     if let Err(error) = vmlinux.and_then(|vmlinux| decode_with(vmlinux, &mut splats)) {
         note(format_args!("Traces are not decoded: {error:#}"));

@@ -1,13 +1,15 @@
 //! Raw mode on the user's terminal, undone however the runner ends.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{self, Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 use perfsieve_protocol::Streams;
 use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
+
+use crate::progress::note;
 
 /// Saves the settings of the terminal on its stderr, says so, and restores them when its input
 /// ends. It ignores SIGTTOU because it is not in the foreground.
@@ -20,6 +22,21 @@ pub fn mirror() -> Option<Streams> {
     Some(Streams::Terminal { rows: size.ws_row, columns: size.ws_col })
 }
 
+/// The terminal's input. Ctrl-C belongs to the guest, so a guest that hangs needs another way out.
+pub struct Keyboard;
+
+impl Read for Keyboard {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        const CTRL_RIGHT_BRACKET: u8 = 0x1d;
+        let length = io::stdin().read(buffer)?;
+        if buffer[..length].contains(&CTRL_RIGHT_BRACKET) {
+            // As after a signal, QEMU's watchdog and the terminal's guardian clear up.
+            process::exit(130);
+        }
+        Ok(length)
+    }
+}
+
 /// Only another process can restore the terminal after SIGKILL.
 pub struct RawTerminal {
     guardian: Child,
@@ -27,6 +44,7 @@ pub struct RawTerminal {
 
 impl RawTerminal {
     pub fn enter() -> Result<RawTerminal> {
+        note("Leave with `exit`, or with Ctrl-] if the guest hangs");
         let mut command = Command::new("/bin/sh");
         command
             .args(["-c", GUARDIAN])
