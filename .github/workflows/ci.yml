@@ -68,7 +68,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        targets: [lint host-tests series, suite virtme-ng end-to-end, stock]
+        targets: [lint host-tests series, suite virtme-ng end-to-end, stock, installed]
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/prepare

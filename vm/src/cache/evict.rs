@@ -167,7 +167,7 @@ impl Cache {
     }
 }
 
-/// A run's folder is read after the run has ended, so no lock can speak for it.
+/// The user reads a run's folder after the run has ended and released its lock.
 fn may_be_in_use_unlocked(item: &Item) -> bool {
     item.name.starts_with(RUNS) && age_of(item.last_used) < Duration::from_secs(60 * 60)
 }

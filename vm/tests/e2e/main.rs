@@ -1,6 +1,8 @@
 //! End-to-end tests of the real binary, in one program because each costs a link.
 
+mod bisect;
 mod build;
 mod cache;
 mod fetch;
+mod set_up;
 mod toy;

@@ -83,8 +83,9 @@ impl Toy {
     }
 
     pub fn perfsieve(&self, arguments: &[&str]) -> Command {
-        let mut command = self.command(env!("CARGO_BIN_EXE_perfsieve"));
-        command.args(arguments);
+        // If the tests are a script's background job, they inherit an ignored SIGINT.
+        let mut command = self.command("/usr/bin/env");
+        command.args(["--default-signal=INT", env!("CARGO_BIN_EXE_perfsieve")]).args(arguments);
         command
     }
 
