@@ -1,0 +1,95 @@
+//! What perf says when it cannot filter, and what becomes of an earlier recording.
+
+use std::fs;
+
+use anyhow::Result;
+use perfsieve_harness::{Child, PerfRecord};
+use rustix::mount::{MountPropagationFlags, mount_bind, mount_change};
+use rustix::thread::{
+    CapabilitySet, UnshareFlags, remove_capability_from_bounding_set, unshare_unsafe,
+};
+
+use super::perf_record;
+
+#[test]
+fn an_error_in_the_text_names_its_column_and_leaves_the_file_alone() -> Result<()> {
+    let (too_long, too_deep) = (["ip>1"; 1025].join(","), "(!".repeat(50_000));
+    let cases = [
+        ("", "column 1: expected a term"),
+        ("ip > 1, hue == 2", "column 9: unknown term 'hue'\n  ip > 1, hue == 2\n          ^\n"),
+        ("mem_op == lode", "column 11: unknown constant 'lode'"),
+        ("ip > 18446744073709551616", "column 6: number overflows"),
+        ("ip > 0x", "column 6: malformed number '0x'"),
+        ("ip > -1", "column 6: expected a number"),
+        ("ip && 1", "column 4: expected one of =="),
+        ("(ip > 1", "column 8: expected ')'"),
+        ("cgroup == /)", "column 12: unmatched ')'"),
+        ("cgroup > /", "column 8: cgroup takes only == or !="),
+        ("cgroup == /nowhere", "column 11: unknown cgroup '/nowhere'"),
+        ("cgroup == /cgroup.procs", "column 11: unknown cgroup '/cgroup.procs'"),
+        ("cgroup == /..", "column 11: unknown cgroup '/..'"),
+        (&too_long, "column 5121: more than 1024 comparisons"),
+        (&too_deep, "column 65: nested more than 64 deep"),
+    ];
+    for (filter, message) in cases {
+        let perf = perf_record("-d")?.event("page-faults", &[filter]);
+        assert_refused(&perf, message, "perf.data")?;
+    }
+    Ok(())
+}
+
+#[test]
+fn a_term_that_is_not_sampled_names_its_flag_and_option() -> Result<()> {
+    let perf = perf_record("")?.event("page-faults", &["ip > 0 || !(addr > 0)"]);
+    let message =
+        "does not have PERF_SAMPLE_ADDR, which the term 'addr' needs\n Hint: please add -d";
+    assert_refused(&perf, message, "perf.data.old")
+}
+
+#[test]
+fn missing_privilege_is_named() -> Result<()> {
+    let refused = || {
+        remove_capability_from_bounding_set(CapabilitySet::BPF)?;
+        remove_capability_from_bounding_set(CapabilitySet::SYS_ADMIN)?;
+        let perf = perf_record("")?.event("page-faults", &["ip > 0"]);
+        assert_refused(&perf, "it needs root, or CAP_BPF and CAP_PERFMON", "perf.data.old")
+    };
+    // At Debian's level 3, perf would not even get to open the event.
+    let paranoid = "/proc/sys/kernel/perf_event_paranoid";
+    let level = fs::read(paranoid)?;
+    fs::write(paranoid, "2")?;
+    let outcome = Child::run(refused);
+    fs::write(paranoid, level)?;
+    outcome.map(drop)
+}
+
+#[test]
+fn a_kernel_without_the_feature_is_named() -> Result<()> {
+    // Magic and version, the header's length, no types, and a string table with only "".
+    let header = [0x1_eb9f_u32, 24, 0, 0, 0, 1].map(u32::to_le_bytes).concat();
+    let perf = perf_record("")?.event("page-faults", &["ip > 0"]);
+    fs::write(perf.file("btf"), [header, vec![0]].concat())?;
+    let refused = || {
+        // SAFETY: the table of descriptors stays as it is.
+        unsafe { unshare_unsafe(UnshareFlags::NEWNS) }?;
+        mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
+        mount_bind(perf.file("btf"), "/sys/kernel/btf/vmlinux")?;
+        let message = "this kernel does not support sample filters: it has no bpf_cast_to_kern_ctx";
+        assert_refused(&perf, message, "perf.data.old")
+    };
+    Child::run(refused).map(drop)
+}
+
+/// perf must fail with `message` before the workload starts, with the old data in `survivor`.
+fn assert_refused(perf: &PerfRecord, message: &str, survivor: &str) -> Result<()> {
+    fs::write(perf.file("perf.data"), "an earlier recording")?;
+
+    let outcome = perf.run(&["busybox", "touch", "started"]);
+
+    let messages = perf.messages()?;
+    assert!(outcome.is_err(), "perf succeeded instead of saying {message:?}");
+    assert!(messages.contains(message), "no {message:?} in:\n{messages}");
+    assert!(!perf.file("started").exists(), "the workload ran");
+    assert_eq!(fs::read(perf.file(survivor))?, b"an earlier recording");
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! `perf record --filter`, through the real binary.
+//!
+//! perf is slow to start under emulation, so one command carries many filters, an event each.
+
+mod bad_input;
+mod compiled_body;
+mod expression;
+mod kept_samples;
+
+use anyhow::Result;
+use perfsieve_harness::PerfRecord;
+
+/// Every field that a term can read.
+const ALL_FIELDS: &str = "-d -T -P -W --transaction --phys-data --code-page-size \
+    --data-page-size --sample-cpu --sample-identifier --all-cgroups";
+
+/// Samples every hit, and leaves out the work that only symbols need.
+fn perf_record(options: &str) -> Result<PerfRecord> {
+    PerfRecord::new(&format!("-c 1 -B -N --no-bpf-event --synth=no {options}"))
+}

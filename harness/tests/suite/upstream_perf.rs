@@ -1,0 +1,44 @@
+//! Linux 6.12's own test of `perf record --filter`, on this kernel.
+
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, io};
+
+use anyhow::{Context, Result, ensure};
+use rstest::rstest;
+
+/// The script also exits with 0 when it skips one of these.
+const PARTS: [&str; 5] = ["Basic", "Failing", "Group", "Multiple", "Cgroup"];
+
+#[rstest]
+#[case::our_perf("perf")]
+#[case::unmodified_perf("perf-upstream")]
+#[ignore = "needs the source and perf of Linux 6.12"]
+fn passes_the_upstream_shell_test(#[case] perf: &str) -> Result<()> {
+    let tools = tempfile::tempdir()?;
+    let installed =
+        Command::new(find("busybox")?).args(["--install", "-s"]).arg(tools.path()).status()?;
+    ensure!(installed.success(), "busybox --install ended with {installed}");
+    symlink(find(perf)?, tools.path().join("perf"))?;
+
+    let output = Command::new(tools.path().join("sh"))
+        .arg(find("record_bpf_filter.sh")?)
+        .env("PATH", tools.path())
+        .stderr(io::stderr())
+        .output()?;
+
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success(), "the script ended with {}:\n{report}", output.status);
+    for part in PARTS {
+        let line = format!("{part} bpf-filter test [Success]");
+        assert!(report.contains(&line), "no {line:?} in:\n{report}");
+    }
+    Ok(())
+}
+
+fn find(name: &str) -> Result<PathBuf> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let found = env::split_paths(&path).map(|folder| folder.join(name)).find(|file| file.exists());
+    found.with_context(|| format!("{name} is not on the PATH"))
+}
