@@ -3,6 +3,7 @@
 //! It measures guest nanoseconds, which are instructions under QEMU's `-icount shift=0,sleep=off`.
 
 mod measure;
+mod record;
 mod sample;
 
 use anyhow::{Context, Result, ensure};
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 /// A name such as `sample/drop`, and the function that measures it.
 type Case = (&'static str, fn() -> Result<u64>);
 
-const TOPICS: &[&[Case]] = &[sample::CASES];
+const TOPICS: &[&[Case]] = &[sample::CASES, record::CASES];
 
 fn main() -> Result<()> {
     let known = TOPICS.concat();

@@ -14,7 +14,7 @@ pub const CASES: &[Case] = &[
     ("sample/keep", || added_per_fault(Some("test_pid_and_addr"), Verdict::Keep)),
 ];
 
-const FAULTS: usize = 256;
+pub const FAULTS: usize = 256;
 const FRAMES: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +48,7 @@ fn added_per_fault(program: Option<&str>, verdict: Verdict) -> Result<u64> {
     Ok((sampled - bare) / FAULTS as u64)
 }
 
-fn fault_all(pages: &FreshPages) -> Result<u64> {
+pub fn fault_all(pages: &FreshPages) -> Result<u64> {
     pages.discard()?;
     Ok(instructions(|| pages.touch_at_depth(pages.all(), FRAMES)))
 }

@@ -1,0 +1,72 @@
+//! What `perf record --filter` costs, for the `perf` that is on the `PATH`.
+
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
+
+use anyhow::{Result, ensure};
+use perfsieve_harness::{FreshPages, PerfRecord};
+
+use crate::Case;
+use crate::measure::median;
+use crate::sample::{FAULTS, fault_all};
+
+pub const CASES: &[Case] = &[
+    ("record/callchain-drop", || Ok(with_callchains()?.per_sample)),
+    ("record/eight-terms-drop", || Ok(record("", EIGHT_TERMS)?.per_sample)),
+    ("record/whole-command", || Ok(with_callchains()?.whole_command)),
+];
+
+const EIGHT_TERMS: &str =
+    "addr > 1, addr > 2, addr > 3, ip > 4, tid > 1, pid > 1, time > 7, addr < 4096";
+
+#[derive(Clone, Copy)]
+struct Cost {
+    per_sample: u64,
+    /// perf from start to exit, and the faults that it sampled.
+    whole_command: u64,
+}
+
+/// Two cases share this command, which takes minutes with the perf of Linux 6.12.
+fn with_callchains() -> Result<Cost> {
+    static COST: OnceLock<Cost> = OnceLock::new();
+    if let Some(&cost) = COST.get() {
+        return Ok(cost);
+    }
+    let cost = record("-g", "addr < 4096")?;
+    Ok(*COST.get_or_init(|| cost))
+}
+
+fn record(options: &str, filter: &str) -> Result<Cost> {
+    let pages = FreshPages::map(FAULTS)?;
+    let bare = median(|| fault_all(&pages))?;
+    let perf = PerfRecord::new(&format!("-c 1 -d {options}"))?.event("page-faults", &[filter]);
+
+    let (mut faults, mut workload) = (0, 0);
+    let before = instructions_of_children();
+    let sampled = perf.watch(|| {
+        median(|| {
+            let cost = fault_all(&pages)?;
+            (faults, workload) = (faults + FAULTS as u64, workload + cost);
+            Ok(cost)
+        })
+    })?;
+    let whole_command = instructions_of_children() - before + workload;
+
+    let event = &perf.recorded()?[0];
+    ensure!(event.samples.is_empty(), "{} samples were kept", event.samples.len());
+    ensure!(event.dropped >= faults, "only {} of {faults} samples were dropped", event.dropped);
+    ensure!(sampled > bare, "sampling cost nothing: is the guest running under -icount?");
+    Ok(Cost { per_sample: (sampled - bare) / FAULTS as u64, whole_command })
+}
+
+/// Running time, since the guest's clock also advances while perf waits for a timeout.
+fn instructions_of_children() -> u64 {
+    let mut usage = MaybeUninit::zeroed();
+    // SAFETY: `usage` has room for the result, and all zeroes is a valid one too.
+    let usage = unsafe {
+        libc::getrusage(libc::RUSAGE_CHILDREN, usage.as_mut_ptr());
+        usage.assume_init()
+    };
+    let nanoseconds = |time: libc::timeval| (time.tv_sec * 1_000_000 + time.tv_usec) as u64 * 1000;
+    nanoseconds(usage.ru_utime) + nanoseconds(usage.ru_stime)
+}
