@@ -16,6 +16,7 @@ pub mod process;
 pub mod progress;
 pub mod report;
 pub mod run;
+pub mod series;
 pub mod setup;
 pub mod source;
 pub mod tree;

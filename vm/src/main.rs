@@ -36,6 +36,9 @@ enum Command {
     Clean(commands::clean::Args),
     /// Make a release tarball, and print its path
     Dist,
+    /// Edit, check, prove and export a patch series
+    #[command(subcommand)]
+    Series(perfsieve::series::Command),
 }
 
 fn main() -> ExitCode {
@@ -63,5 +66,6 @@ fn dispatch(command: Command, cache: &Cache) -> Result<ExitCode> {
         Command::Doctor(args) => commands::doctor::run(&host, &args),
         Command::Dist => commands::dist::run(&host),
         Command::Clean(_) => unreachable!("handled above"),
+        Command::Series(command) => perfsieve::series::run(&host, &command),
     }
 }

@@ -93,7 +93,8 @@ impl<'a> Toolbox<'a> {
         Ok(())
     }
 
-    fn provide(&self, tool: Tool) -> Result<PathBuf> {
+    /// Builds or finds one tool.
+    pub fn provide(&self, tool: Tool) -> Result<PathBuf> {
         match tool {
             Tool::Busybox => process::which("busybox")
                 .context("it is not installed; the `doctor` command names what is missing"),

@@ -22,7 +22,7 @@ pub struct Mail {
 }
 
 /// What a commit needs besides its diff. A plain diff has no author or date.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug)]
 pub struct Message {
     pub author: Option<String>,
     pub email: Option<String>,
@@ -150,7 +150,7 @@ fn decode(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Mail> {
     Ok(Mail { tag, patch: Patch { name: name.to_owned(), subject, diff, text } })
 }
 
-fn needs_decoding(text: &[u8]) -> bool {
+pub fn needs_decoding(text: &[u8]) -> bool {
     let value = |name| header(text, name).unwrap_or_default().to_ascii_lowercase();
     let kind = value("Content-Type");
     kind.contains("multipart")

@@ -10,6 +10,7 @@ pub mod git;
 mod input;
 mod mail;
 mod order;
+mod patch;
 mod path;
 pub mod series_file;
 #[cfg(test)]
@@ -18,30 +19,20 @@ mod tests;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use crate::digest::Key;
 use crate::error::OrUsage;
 pub use diff::Diff;
 pub use folder::COVER_LETTER_BASE;
 pub use mail::Message;
+pub use patch::{PROJECT_EMAIL, PROJECT_NAME, Patch};
 
 /// Patches in the order in which they apply. The default is the empty series.
 #[derive(Clone, Debug, Default)]
 pub struct Series {
     patches: Vec<Patch>,
     base: Option<String>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Patch {
-    /// The path inside the series' folder, or a file name made up for a mail of a mailbox.
-    pub name: String,
-    /// The subject without `[PATCH …]`.
-    pub subject: String,
-    pub diff: Diff,
-    /// The mail or plain diff as it was read.
-    text: Vec<u8>,
 }
 
 impl Series {
@@ -105,22 +96,5 @@ impl Series {
         });
         let selected = files().filter(|file| imports || file.paths().any(&matters));
         Key::new().with_all(selected.map(|file| &file.text)).finish().to_string()
-    }
-}
-
-impl Patch {
-    /// The folder that holds the patch, if it is not the series' own.
-    pub fn topic(&self) -> Option<&str> {
-        self.name.rsplit_once('/').map(|(topic, _)| topic)
-    }
-
-    /// Author, date and commit message. This runs git.
-    pub fn message(&self) -> Result<Message> {
-        mail::message(&self.text, &self.subject).with_context(|| self.name.clone())
-    }
-
-    /// The mail or plain diff as it was read, with Unix line endings.
-    pub fn text(&self) -> &[u8] {
-        &self.text
     }
 }

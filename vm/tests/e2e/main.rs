@@ -5,4 +5,5 @@ mod build;
 mod cache;
 mod fetch;
 mod set_up;
+mod series;
 mod toy;

@@ -19,6 +19,7 @@ pub struct Header {
     pub new: Option<PathBuf>,
     pub is_binary: bool,
     pub is_link: bool,
+    pub blob_ids: Option<String>,
     has_hunks: bool,
     /// Modes, renames and copies, ready to print.
     extended: Vec<String>,
@@ -82,7 +83,8 @@ impl Header {
                 self.is_binary = true;
                 self.extended.push(text.clone());
             }
-            ["index", ..] | ["similarity" | "dissimilarity", "index", _] => {}
+            ["index", ..] => self.blob_ids = Some(text.clone()),
+            ["similarity" | "dissimilarity", "index", _] => {}
             _ => return Ok(false),
         }
         self.is_link |= text.ends_with(" 120000");

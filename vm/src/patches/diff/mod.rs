@@ -18,7 +18,7 @@ pub struct Diff {
     files: Vec<FileDiff>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct FileDiff {
     /// `None` for a file that is created.
     pub old: Option<PathBuf>,
@@ -28,6 +28,8 @@ pub struct FileDiff {
     pub text: Vec<u8>,
     /// The line of the old file at which each hunk starts.
     pub hunk_starts: Vec<usize>,
+    /// git's `index` line, if `text` leaves it out.
+    blob_ids: Option<String>,
 }
 
 impl Diff {
@@ -54,6 +56,24 @@ impl Diff {
     /// Input for `git apply`.
     pub fn text(&self) -> Vec<u8> {
         self.files.iter().flat_map(|file| &file.text).copied().collect()
+    }
+
+    /// Input for a three-way merge, which finds the common ancestor by blob id.
+    pub fn text_with_blob_ids(&self) -> Vec<u8> {
+        let mut text = Vec::new();
+        for file in &self.files {
+            let mut lines = file.text.split_inclusive(|byte| *byte == b'\n');
+            text.extend(lines.next().unwrap_or_default());
+            text.extend(file.blob_ids.iter().flat_map(|line| line.bytes().chain([b'\n'])));
+            text.extend(lines.flatten());
+        }
+        text
+    }
+}
+
+impl PartialEq for FileDiff {
+    fn eq(&self, other: &FileDiff) -> bool {
+        self.text == other.text
     }
 }
 
@@ -109,7 +129,13 @@ fn next_file(
             target.strip_prefix(b"+").map_or(Ok(()), |target| path::check_link(link, target))?;
         }
     }
-    Ok(Some(FileDiff { old: header.old, new: header.new, text, hunk_starts }))
+    Ok(Some(FileDiff {
+        old: header.old,
+        new: header.new,
+        text,
+        hunk_starts,
+        blob_ids: header.blob_ids,
+    }))
 }
 
 fn check_skippable(cursor: &Cursor<'_>, follows_diff: bool) -> Result<()> {

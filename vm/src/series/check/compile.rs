@@ -1,0 +1,151 @@
+//! Compiles the files that some patches touch, after them and, where that is not silent, before.
+//!
+//! Results are cached for the patches and for each object, so a patch's parent is mostly known
+//! from checking the patch before it. A failure is never cached: it may be the host's.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Report;
+use super::build::{Build, Compiled, is_compiler_input};
+use super::diagnostics::{Diagnostic, new_ones};
+use super::variant::{VARIANTS, Variant};
+use crate::digest::Key;
+use crate::host::Host;
+use crate::kernel::Recipe;
+use crate::patches::Series;
+use crate::progress::Step;
+use crate::series::memo::Memo;
+use crate::tree::{Toolchain, WorkTree};
+
+pub struct Compiler<'a> {
+    host: &'a Host,
+    recipe: &'a Recipe,
+    /// For each variant, all that its results depend on but the patches.
+    keys: Vec<Key>,
+    /// Opened only when a result is missing.
+    tree: Option<WorkTree>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Outcome {
+    findings: Vec<String>,
+    covered: BTreeSet<PathBuf>,
+}
+
+impl<'a> Compiler<'a> {
+    pub fn new(host: &'a Host, recipe: &'a Recipe) -> Result<Compiler<'a>> {
+        let key = Key::new()
+            .with(recipe.source.digest())
+            .with(recipe.config.to_text())
+            .with(Toolchain::from_environment().digest()?);
+        let keys = VARIANTS.iter().map(|variant| variant.extend(key.clone()));
+        Ok(Compiler { host, recipe, keys: keys.collect::<Result<_>>()?, tree: None })
+    }
+
+    /// What is new after the patches in `range`, against the series before them.
+    pub fn check(&mut self, range: Range<usize>) -> Result<Report> {
+        let series = &self.recipe.series;
+        let states = [series.prefix(range.start), series.prefix(range.end)];
+        let diffs = series.patches()[range].iter().flat_map(|patch| patch.diff.files());
+        let mut touched = BTreeSet::new();
+        for diff in diffs {
+            diff.old.iter().for_each(|old| _ = touched.remove(old));
+            touched.extend(diff.new.clone().filter(|path| is_code(path)));
+        }
+        if touched.is_empty() {
+            return Ok(Report::default());
+        }
+        let mut checks_by_finding: Vec<(String, Vec<&str>)> = Vec::new();
+        let mut not_compiled = touched.clone();
+        for (variant, key) in VARIANTS.iter().zip(self.keys.clone()) {
+            let outcome = self.outcome(variant, key, &states, &touched)?;
+            not_compiled.retain(|file| !outcome.covered.contains(file));
+            for finding in outcome.findings {
+                match checks_by_finding.iter_mut().find(|(other, _)| *other == finding) {
+                    Some((_, checks)) => checks.push(variant.name),
+                    None => checks_by_finding.push((finding, vec![variant.name])),
+                }
+            }
+        }
+        let describe =
+            |(finding, checks): (String, Vec<&str>)| format!("{}: {finding}", checks.join(", "));
+        Ok(Report {
+            findings: checks_by_finding.into_iter().map(describe).collect(),
+            not_compiled: not_compiled.iter().map(|file| file.display().to_string()).collect(),
+        })
+    }
+
+    fn outcome(
+        &mut self,
+        variant: &Variant,
+        key: Key,
+        [before, after]: &[Series; 2],
+        touched: &BTreeSet<PathBuf>,
+    ) -> Result<Outcome> {
+        let digests = [before, after].map(|series| series.digest_of(is_compiler_input));
+        let memo = Memo::new(self.host, "compile", key.clone().with_all(digests));
+        if let Some(outcome) = memo.get() {
+            return Ok(outcome);
+        }
+        let tree = match &mut self.tree {
+            Some(tree) => tree,
+            empty => empty.insert(WorkTree::open(self.host, &self.recipe.source, "check")?),
+        };
+        let step = Step::start(format!(
+            "Compiling after patch {}: {}",
+            after.patches().len(),
+            variant.name
+        ));
+        let build = Build { host: self.host, recipe: self.recipe, tree, variant, key, step: &step };
+
+        let mut selection = build.configure(after)?.select(touched)?;
+        selection.files.extend(variant.extra_file.map(PathBuf::from));
+        let new = build.compile(after, &selection.files)?;
+        let noisy = new.iter().filter(|(_, compiled)| !compiled.diagnostics.is_empty());
+        let old = build.compile(before, &noisy.map(|(file, _)| file.clone()).collect())?;
+
+        let outcome =
+            Outcome { findings: compare(&old, &new, touched), covered: selection.covered };
+        if old.values().chain(new.values()).all(|compiled| compiled.succeeded) {
+            memo.set(&outcome)?;
+        }
+        step.finish();
+        Ok(outcome)
+    }
+}
+
+fn is_code(path: &Path) -> bool {
+    let is_program = ["scripts", "samples"].iter().any(|folder| path.starts_with(folder));
+    let has_extension = path.extension().is_some_and(|end| end == "c" || end == "h" || end == "S");
+    is_compiler_input(path) && has_extension && !is_program
+}
+
+fn compare(
+    old: &BTreeMap<PathBuf, Compiled>,
+    new: &BTreeMap<PathBuf, Compiled>,
+    touched: &BTreeSet<PathBuf>,
+) -> Vec<String> {
+    let mut findings = Vec::new();
+    for (file, Compiled { diagnostics, succeeded }) in new {
+        let fresh = match old.get(file) {
+            Some(old) => new_ones(&old.diagnostics, diagnostics),
+            // A new file is not to blame for the old headers that it includes.
+            None => {
+                let is_ours =
+                    |it: &&Diagnostic| !succeeded || touched.contains(Path::new(&it.file));
+                diagnostics.iter().filter(is_ours).cloned().collect()
+            }
+        };
+        for finding in fresh.iter().map(Diagnostic::to_string) {
+            if !findings.contains(&finding) {
+                findings.push(finding);
+            }
+        }
+    }
+    findings
+}

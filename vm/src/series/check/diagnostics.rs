@@ -1,0 +1,95 @@
+//! Reads what the compiler and sparse said, and tells new from old. Nothing here does I/O.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub file: String,
+    pub line: usize,
+    /// Starts with `warning:` or `error:`.
+    pub message: String,
+    /// The source line, which tells equal messages apart.
+    pub code: String,
+}
+
+impl fmt::Display for Diagnostic {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}:{}: {}", self.file, self.line, self.message)
+    }
+}
+
+/// Groups the log of `make --output-sync` by the target that each diagnostic follows.
+pub fn by_target(log: &str, tree: &str) -> BTreeMap<String, Vec<Diagnostic>> {
+    static TARGET: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^  (?:CC|AS) +(?:\[M\] +)?(\S+)$").expect("valid"));
+    static DIAGNOSTIC: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^([^ :]+):([0-9]+)(?::[0-9]+)?: (?:fatal )?((?:error|warning): .*)$")
+            .expect("valid")
+    });
+    let mut groups: BTreeMap<String, Vec<Diagnostic>> = BTreeMap::new();
+    let mut target = String::new();
+    for line in log.replace(&format!("{tree}/"), "").lines() {
+        if let Some(found) = TARGET.captures(line) {
+            target = found[1].to_owned();
+        } else if let Some(found) = DIAGNOSTIC.captures(line) {
+            groups.entry(target.clone()).or_default().push(Diagnostic {
+                file: found[1].trim_start_matches("./").to_owned(),
+                line: found[2].parse().unwrap_or(0),
+                message: found[3].to_owned(),
+                code: String::new(),
+            });
+        }
+    }
+    groups
+}
+
+/// The diagnostics that `before` does not account for. Lines move, so their numbers do not count.
+pub fn new_ones(before: &[Diagnostic], after: &[Diagnostic]) -> Vec<Diagnostic> {
+    let mut unmatched: Vec<&Diagnostic> = before.iter().collect();
+    let mut new = after.to_vec();
+    for needs_same_code in [true, false] {
+        new.retain(|this| {
+            let twin = unmatched.iter().position(|old| {
+                (&old.file, &old.message) == (&this.file, &this.message)
+                    && (old.code == this.code || !needs_same_code)
+            });
+            twin.map(|index| unmatched.remove(index)).is_none()
+        });
+    }
+    new
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_gcc_sparse_and_kernel_doc() {
+        let log = "  CC      kernel/a.o\nIn file included from /t/kernel/a.c:1:\n\
+            /t/include/h.h:3:1: fatal error: x.h: No such file\n  CC [M]  kernel/b.o\n  \
+            CHECK   /t/kernel/b.c\n/t/kernel/b.c:9:2: warning: cast\n/t/kernel/b.c:9:2:    got int\n\
+            /t/kernel/b.c:4: warning: Excess parameter\n";
+        let groups = by_target(log, "/t");
+        let texts = |target: &str| Vec::from_iter(groups[target].iter().map(Diagnostic::to_string));
+        assert_eq!(texts("kernel/a.o"), ["include/h.h:3: error: x.h: No such file"]);
+        let expected = ["kernel/b.c:9: warning: cast", "kernel/b.c:4: warning: Excess parameter"];
+        assert_eq!(texts("kernel/b.o"), expected);
+    }
+
+    #[test]
+    fn one_more_of_an_old_message_is_new_and_names_the_new_line() {
+        let at = |line, code: &str| Diagnostic {
+            file: "a.c".into(),
+            line,
+            message: "warning: cast".into(),
+            code: code.into(),
+        };
+        assert_eq!(new_ones(&[at(5, "old")], &[at(9, "edited")]), []);
+        assert_eq!(new_ones(&[at(5, "old")], &[at(2, "new"), at(9, "old")]), [at(2, "new")]);
+    }
+}

@@ -1,0 +1,64 @@
+//! `series check`: what a maintainer's bot would say about each patch, and only what is new.
+
+mod build;
+mod compile;
+mod diagnostics;
+mod objects;
+mod style;
+mod variant;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use self::compile::Compiler;
+use crate::error::Status;
+use crate::host::Host;
+use crate::kernel::KernelOptions;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Compile only the whole series, against the base; checkpatch still reads each patch
+    #[arg(long)]
+    quick: bool,
+    #[command(flatten)]
+    kernel: KernelOptions,
+}
+
+/// What the checks say about one patch, or about the whole series.
+#[derive(Default)]
+struct Report {
+    /// Each starts with the name of its check.
+    findings: Vec<String>,
+    /// Touched files that no configuration builds.
+    not_compiled: Vec<String>,
+}
+
+pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
+    let recipe = super::applicable_recipe(host, &args.kernel)?;
+    let mut compiler = Compiler::new(host, &recipe)?;
+    let patches = recipe.series.patches();
+    let mut count = 0;
+    for (index, (patch, findings)) in patches.iter().zip(style::check(host, &recipe)?).enumerate() {
+        let mut report =
+            if args.quick { Report::default() } else { compiler.check(index..index + 1)? };
+        report.findings.splice(..0, findings);
+        count += print(&patch.name, &report);
+    }
+    if args.quick {
+        count += print("the whole series, compiled", &compiler.check(0..patches.len())?);
+    }
+    println!("{count} new finding{}", if count == 1 { "" } else { "s" });
+    Ok(if count == 0 { Status::Success } else { Status::KernelBad }.into())
+}
+
+fn print(title: &str, report: &Report) -> usize {
+    println!("{} {title}", if report.findings.is_empty() { "ok  " } else { "FAIL" });
+    for finding in &report.findings {
+        println!("     {finding}");
+    }
+    for file in &report.not_compiled {
+        println!("     note: no configuration compiles {file}");
+    }
+    report.findings.len()
+}

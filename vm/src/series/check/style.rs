@@ -1,0 +1,112 @@
+//! The tree's own `checkpatch.pl`, on each patch.
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::digest::Key;
+use crate::host::Host;
+use crate::kernel::Recipe;
+use crate::patches::Patch;
+use crate::process;
+use crate::progress::Step;
+use crate::series::memo::Memo;
+
+const OPTIONS: &[&str] =
+    &["--strict", "--no-signoff", "--terse", "--showfile", "--show-types", "--no-summary"];
+
+/// The findings for each patch, in order.
+pub fn check(host: &Host, recipe: &Recipe) -> Result<Vec<Vec<String>>> {
+    let key = Key::new().with(recipe.source.digest()).with_all(OPTIONS);
+    let memo = |patch: &Patch| Memo::new(host, "checkpatch", key.clone().with(patch.text()));
+    let patches = recipe.series.patches();
+    let stale: Vec<&Patch> = patches.iter().filter(|patch| memo(patch).get().is_none()).collect();
+    if !stale.is_empty() {
+        let step = Step::start("Running checkpatch");
+        in_parallel(&stale, recipe.jobs, |patch| {
+            step.update(&patch.name);
+            let findings = checkpatch(recipe.source.dir(), patch);
+            memo(patch).set(&findings.with_context(|| format!("cannot check {}", patch.name))?)
+        })?;
+        step.finish();
+    }
+    patches.iter().map(|patch| memo(patch).get().context("the cache was just cleaned")).collect()
+}
+
+fn in_parallel(
+    patches: &[&Patch],
+    jobs: Option<NonZeroUsize>,
+    work: impl Fn(&Patch) -> Result<()> + Sync,
+) -> Result<()> {
+    let jobs = jobs.or(thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+    let taken = AtomicUsize::new(0);
+    let next = || patches.get(taken.fetch_add(1, Ordering::Relaxed)).copied();
+    thread::scope(|scope| {
+        let spawn = |_| scope.spawn(|| std::iter::from_fn(next).try_for_each(&work));
+        let workers: Vec<_> = (0..jobs).map(spawn).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("a worker panicked"))
+    })
+}
+
+fn checkpatch(tree: &Path, patch: &Patch) -> Result<Vec<String>> {
+    // checkpatch reads settings from here and from HOME, and leaves files here.
+    let scratch = tempfile::tempdir()?;
+    let file = scratch.path().join("patch");
+    fs::write(&file, patch.decoded_text()?)?;
+    let mut command = perl(tree, "checkpatch.pl", scratch.path());
+    command.current_dir(scratch.path()).args(OPTIONS).arg("--root").arg(tree).arg("patch");
+    let output = process::capture(&mut command)?;
+
+    let text = String::from_utf8_lossy(&output.stdout);
+    let is_finding =
+        |line: &&str| ["ERROR:", "WARNING:", "CHECK:"].iter().any(|s| line.contains(s));
+    let mut findings: Vec<&str> = text.lines().filter(is_finding).collect();
+    let has_run =
+        output.status.success() || output.status.code() == Some(1) && !findings.is_empty();
+    ensure!(
+        has_run,
+        "checkpatch.pl failed: {text}{}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
+    let asks_for_maintainer = |line: &&str| line.contains(":FILE_PATH_CHANGES:");
+    if findings.iter().any(asks_for_maintainer)
+        && only_adds_maintained_files(tree, patch, scratch.path())?
+    {
+        findings.retain(|line| !asks_for_maintainer(line));
+    }
+    // A finding in the message has a line, but no file.
+    let describe = |line: &&str| {
+        format!("checkpatch: {}{line}", if line.starts_with(':') { "message" } else { "" })
+    };
+    Ok(findings.iter().map(describe).collect())
+}
+
+/// Answers checkpatch's "does MAINTAINERS need updating?", which it asks of every new file.
+fn only_adds_maintained_files(tree: &Path, patch: &Patch, scratch: &Path) -> Result<bool> {
+    for file in patch.diff.files().iter().filter(|file| file.old != file.new) {
+        let (None, Some(path)) = (&file.old, &file.new) else { return Ok(false) };
+        let question = scratch.join("question");
+        fs::write(&question, format!("diff --git a/{0} b/{0}\n+++ b/{0}\n", path.display()))?;
+        let mut command = perl(tree, "get_maintainer.pl", scratch);
+        command
+            .current_dir(tree)
+            .args(["--noemail", "--nogit-fallback", "--subsystem"])
+            .arg(question);
+        if process::text(&mut command)?.lines().all(|subsystem| subsystem == "THE REST") {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn perl(tree: &Path, script: &str, home: &Path) -> Command {
+    let mut command = Command::new("perl");
+    command.arg(tree.join("scripts").join(script)).env("HOME", home);
+    process::leave_repository(&mut command);
+    command
+}

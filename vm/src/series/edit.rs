@@ -1,0 +1,217 @@
+//! `series edit`: a git tree with the source as its first commit, and then a commit a patch.
+
+use std::fs;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::repository::{BASE_TAG, BRANCH, Identity, Repository};
+use super::workspace::{State, Workspace, fingerprint, write_atomically};
+use crate::host::Host;
+use crate::kernel::{KernelOptions, Recipe};
+use crate::patches::{PROJECT_EMAIL, PROJECT_NAME, Series};
+use crate::progress::{Step, note};
+use crate::source::Source;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Start again from the patch files, and keep any unsaved work on a branch
+    #[arg(long)]
+    restart: bool,
+    #[command(flatten)]
+    kernel: KernelOptions,
+}
+
+pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
+    let Recipe { series, source, .. } = args.kernel.recipe(host)?;
+    let workspace = Workspace::open(host, &args.kernel)?;
+    let repository = &workspace.repository;
+    let state = match workspace.state()? {
+        Some(state) => state,
+        None => create(host, &workspace, &source)?,
+    };
+    println!("{}", repository.top.display());
+
+    let is_current = state.source_digest == source.digest().to_string()
+        && state.fingerprint == fingerprint(&series)
+        && (series.is_empty() || repository.resolve(BRANCH)? != state.base_commit);
+    let refresh = command_line(host, "refresh", &args.kernel);
+    let mut stopped_at = None;
+    if args.restart || !is_current && repository.unfinished_command().is_none() {
+        if workspace.has_unsaved_work(&state)? {
+            ensure!(args.restart, unsaved_work_advice(&state, &series, &refresh));
+            set_work_aside(repository)?;
+        }
+        stopped_at = rebuild(host, repository, state, &series, &source)?;
+    }
+    if let Some(command) = repository.unfinished_command() {
+        bail!(
+            "{}\n  In {}, mend the files, then run `git add -A` and `git {command} --continue`.\n  \
+             When git has finished, run `{refresh}`.",
+            stopped_at.unwrap_or(format!("`git {command}` has not finished")),
+            repository.top.display(),
+        );
+    }
+    note(format_args!("Commit there, or use `git rebase -i {BASE_TAG}`; then run `{refresh}`."));
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The command with the options that lead to the same tree.
+pub fn command_line(host: &Host, verb: &str, options: &KernelOptions) -> String {
+    let arguments = options.to_args();
+    let quote = |word: &std::ffi::OsString| {
+        format!(" {}", shlex::try_quote(&word.to_string_lossy()).unwrap_or_default())
+    };
+    let arguments: String = arguments.iter().map(quote).collect();
+    format!("{} series {verb}{arguments}", host.assets.program())
+}
+
+fn unsaved_work_advice(state: &State, series: &Series, refresh: &str) -> String {
+    const RESTART: &str = "`--restart` keeps that work on a branch and starts again";
+    if state.fingerprint == fingerprint(series) {
+        format!("the tree has unsaved work\n  Commit it and run `{refresh}` first. Or {RESTART}.")
+    } else {
+        format!("the patch files have changed, and the tree has unsaved work\n  {RESTART}.")
+    }
+}
+
+/// Makes a tree with only the base commit. It appears whole or not at all.
+fn create(host: &Host, workspace: &Workspace, source: &Source) -> Result<State> {
+    let scratch = host.cache.scratch()?;
+    let staging = scratch.path().join("linux");
+    let step = copy_source(source, &staging)?;
+    let repository = Repository::init(&staging)?;
+    // Compressing a kernel any harder takes several times as long, and so would packing it.
+    repository.git(["config", "core.looseCompression", "1"]).run()?;
+    repository.git(["config", "gc.auto", "0"]).run()?;
+    write_atomically(&staging.join(".git/info/exclude"), b"*.rej\n")?;
+    if Identity::of_caller(&staging).is_none() {
+        note(format_args!("git does not know you, so commits here are by {PROJECT_NAME}"));
+        repository.git(["config", "user.name", PROJECT_NAME]).run()?;
+        repository.git(["config", "user.email", PROJECT_EMAIL]).run()?;
+    }
+    repository.git(["add", "--all", "--force"]).run()?;
+    let state = base_state(source, repository.commit_base(source.release())?);
+    repository.git(["update-ref", "HEAD", &state.base_commit]).run()?;
+    state.save(&repository)?;
+
+    let top = &workspace.repository.top;
+    fs::create_dir_all(top.parent().unwrap_or(top))?;
+    fs::rename(&staging, top).with_context(|| format!("cannot create {}", top.display()))?;
+    step.finish();
+    Ok(state)
+}
+
+/// Commits another source, leaving the tree's files as they are.
+fn import(host: &Host, repository: &Repository, source: &Source) -> Result<State> {
+    let scratch = host.cache.scratch()?;
+    let (files, index) = (scratch.path().join("linux"), scratch.path().join("index"));
+    let step = copy_source(source, &files)?;
+    let git = |arguments| {
+        let git = Repository { top: files.clone() }.git(arguments);
+        git.env("GIT_DIR", repository.top.join(".git"))
+            .env("GIT_WORK_TREE", &files)
+            .env("GIT_INDEX_FILE", &index)
+    };
+    git(vec!["add", "--all", "--force"]).run()?;
+    let tree = git(vec!["write-tree"]).text()?;
+    let message = format!("Linux {}", source.release());
+    let commit = repository.git(["commit-tree", "-m", &message, &tree]).text()?;
+    step.finish();
+    Ok(base_state(source, commit))
+}
+
+fn base_state(source: &Source, base_commit: String) -> State {
+    State {
+        release: source.release().to_owned(),
+        source_digest: source.digest().to_string(),
+        fingerprint: String::new(),
+        saved_commit: base_commit.clone(),
+        base_commit,
+    }
+}
+
+fn copy_source(source: &Source, destination: &Path) -> Result<Step> {
+    let step = Step::start(format!("Putting Linux {} into git", source.release()));
+    source.copy_to(destination)?;
+    // Debian's source ignores everything, which would hide the files that a patch adds.
+    let path = destination.join(".gitignore");
+    if let Ok(rules) = fs::read_to_string(&path)
+        && let Some((upstream, _)) = rules.split_once("\n#\n# Debian packaging:")
+    {
+        write_atomically(&path, upstream.as_bytes())?;
+    }
+    Ok(step)
+}
+
+/// Commits the tree as it stands to a new branch, and leaves no git command unfinished.
+fn set_work_aside(repository: &Repository) -> Result<()> {
+    repository.git(["add", "--all"]).run()?;
+    let tree = repository.git(["write-tree"]).text()?;
+    let parents = ["-p", "HEAD", "-p", BRANCH];
+    let commit =
+        repository.git(["commit-tree", "-m", "Unsaved work", &tree]).args(parents).text()?;
+    let branch = format!("unsaved-{}", &commit[..8]);
+    repository.git(["branch", "--force", &branch, &commit]).run()?;
+    if let Some(command) = repository.unfinished_command() {
+        repository.git([command, "--quit"]).run()?;
+    }
+    repository.git(["reset", "--quiet", "--hard"]).run()?;
+    note(format_args!("The unsaved work is on the branch {branch}."));
+    Ok(())
+}
+
+/// Resets the branch to the source and commits the series. Describes a conflict, if there is one.
+fn rebuild(
+    host: &Host,
+    repository: &Repository,
+    mut state: State,
+    series: &Series,
+    source: &Source,
+) -> Result<Option<String>> {
+    if state.source_digest != source.digest().to_string() {
+        state = import(host, repository, source)?;
+    }
+    repository.git(["checkout", "--quiet", "-B", BRANCH, &state.base_commit]).run()?;
+    repository.git(["tag", "--force", BASE_TAG]).run()?;
+    state.fingerprint = fingerprint(series);
+    state.save(repository)?;
+
+    let output = repository.commit_series(series)?;
+    state.saved_commit = repository.resolve("HEAD")?;
+    state.save(repository)?;
+    if output.status.success() {
+        return Ok(None);
+    }
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    describe_conflict(repository, series, source).context(complaint.into_owned()).map(Some)
+}
+
+fn describe_conflict(repository: &Repository, series: &Series, source: &Source) -> Result<String> {
+    let progress = repository.top.join(".git/rebase-apply");
+    let number: usize = fs::read_to_string(progress.join("next"))?.trim().parse()?;
+    let patch = series.patches().get(number - 1).context("git am went past the last patch")?;
+    let (name, release) = (&patch.name, source.release());
+    let apply = |options| repository.git(["apply"]).args(options).input(patch.diff.text());
+    let unmerged = repository.git(["diff", "--name-only", "--diff-filter=U"]).text()?;
+    let mut lines = vec![format!("{name} does not apply to Linux {release}")];
+    lines.extend(unmerged.lines().map(|path| format!("{path} has conflict markers")));
+    if unmerged.is_empty() && apply(["--reverse", "--check"]).succeeds()? {
+        lines.push("It is already applied: drop it with `git am --skip`.".to_owned());
+    } else if unmerged.is_empty() {
+        // Without the old base's files git cannot merge, and has applied nothing.
+        let complaint = apply(["--reject", "--whitespace=nowarn"]).output()?.stderr;
+        for path in patch.diff.files().iter().filter_map(|file| file.new.as_deref()) {
+            let rejects = format!("{}.rej", path.display());
+            if repository.top.join(&rejects).exists() {
+                lines.push(format!("{rejects} has the hunks that failed"));
+            }
+        }
+        let complaint = String::from_utf8_lossy(&complaint);
+        let is_about_file = |line: &&str| line.contains("No such file") || line.contains("exists");
+        let errors = complaint.lines().filter_map(|line| line.strip_prefix("error: "));
+        lines.extend(errors.filter(is_about_file).map(str::to_owned));
+    }
+    Ok(lines.join("\n  "))
+}

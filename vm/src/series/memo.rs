@@ -1,0 +1,35 @@
+//! Small results, kept in the cache under a hash of all that made them.
+
+use std::fs;
+use std::marker::PhantomData;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::workspace::write_atomically;
+use crate::digest::Key;
+use crate::host::Host;
+
+pub struct Memo<T> {
+    path: PathBuf,
+    value: PhantomData<T>,
+}
+
+impl<T: Serialize + DeserializeOwned> Memo<T> {
+    pub fn new(host: &Host, kind: &str, key: Key) -> Memo<T> {
+        let key = key.with(env!("CARGO_PKG_VERSION")).finish();
+        let path = host.cache.root().join(format!("series/{kind}/{}.json", key.short()));
+        Memo { path, value: PhantomData }
+    }
+
+    /// A result that cannot be read is made again.
+    pub fn get(&self) -> Option<T> {
+        serde_json::from_slice(&fs::read(&self.path).ok()?).ok()
+    }
+
+    pub fn set(&self, value: &T) -> Result<()> {
+        write_atomically(&self.path, &serde_json::to_vec(value)?)
+    }
+}

@@ -1,0 +1,90 @@
+//! Verdicts on made-up runs.
+
+use std::fs;
+
+use super::proof::{Colour, Fault, Proof, Run};
+use crate::error::Status;
+use crate::patches::Series;
+
+/// The series a/1, a/2, b/3 and four runs. In each, a letter is a test that is green, red or
+/// skipped; `build` and `boot` are faults.
+fn prove(runs: [&str; 4]) -> Proof {
+    let folder = tempfile::tempdir().unwrap();
+    let names = ["a/one.patch", "a/two.patch", "b/three.patch"];
+    for name in names {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-x\n+y\n").unwrap();
+    }
+    fs::write(folder.path().join("series"), names.join("\n")).unwrap();
+    let colour = |letter| match letter {
+        'g' => Colour::Green,
+        'r' => Colour::Red,
+        _ => Colour::Skipped { reason: "no PMU".into() },
+    };
+    let run = |text: &str| match text {
+        "build" => Run { fault: Some(Fault::Build("x.c: error".into())), ..Run::default() },
+        "boot" => Run { fault: Some(Fault::Boot("panic".into())), ..Run::default() },
+        _ => {
+            let tests =
+                text.chars().enumerate().map(|(n, letter)| (format!("t{n}"), colour(letter)));
+            Run { fault: None, tests: tests.collect() }
+        }
+    };
+    Proof::new(&Series::load(folder.path()).unwrap(), &runs.map(run), String::new())
+}
+
+#[track_caller]
+fn assert_objects(runs: [&str; 4], status: Status, objections: &str) {
+    let proof = prove(runs);
+    let text = proof.for_terminal();
+    assert!(text.ends_with(&format!("is not proven:\n  {objections}\n")), "{text}");
+    assert_eq!(proof.status(), status);
+}
+
+#[test]
+fn a_proven_series() {
+    let proof = prove(["grrsr", "grrsr", "ggrsr", "gggsr"]);
+    assert_eq!(proof.status(), Status::Success);
+    insta::assert_snapshot!(proof.for_terminal(), @r"
+    a/one.patch
+      turns nothing green
+    a/two.patch
+      turns green: t1
+    b/three.patch
+      turns green: t2
+
+    | Green | Broken | Patch
+    |------:|-------:|------
+    |     0 |      0 | one
+    |     1 |      0 | two
+    |     1 |      0 | three
+
+    red after the last patch: t4
+    Of 5 tests, 1 pass on the base and 3 after the last patch.
+    The series is proven.
+    ");
+    let cover = proof.for_cover_letter(2..3);
+    assert!(cover.contains("| three") && !cover.contains("| two") && cover.contains("t3: no PMU"));
+}
+
+#[test]
+fn a_break_counts_even_if_a_later_patch_mends_it() {
+    assert_objects(["grr", "rgr", "ggr", "ggg"], Status::KernelBad, "a/one.patch breaks 1 test");
+    assert_objects(["grr", "ggr", "ggr", "sgg"], Status::KernelBad, "b/three.patch breaks 1 test");
+}
+
+#[test]
+fn each_topic_must_turn_something_green() {
+    assert_objects(["r", "g", "g", "g"], Status::KernelBad, "the topic b turns nothing green");
+}
+
+#[test]
+fn the_patch_after_a_fault_is_compared_with_the_last_good_prefix() {
+    assert_objects(["grr", "build", "ggr", "ggg"], Status::NoVerdict, "a/one.patch does not build");
+    assert_objects(
+        ["grr", "boot", "ggr", "ggg"],
+        Status::KernelBad,
+        "a/one.patch does not boot cleanly",
+    );
+}

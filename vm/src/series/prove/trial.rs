@@ -1,0 +1,193 @@
+//! Finds out what the tests say about one prefix, building and running as little as it can.
+//!
+//! A prefix's results are cached under its patches, so a repeat builds nothing. Each test's result
+//! is also cached under the kernel and the tools that it ran with, so a patch that changes neither
+//! runs nothing, and one that changes only perf runs only the tests that use perf.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail};
+
+use super::Args;
+use super::proof::{Colour, Fault, Run};
+use crate::digest::{Digest, Key};
+use crate::error::OrUsage;
+use crate::guest::{Binaries, Suite, Tool, Toolbox};
+use crate::host::Host;
+use crate::kernel::{Kernel, Recipe};
+use crate::machine::MachineOptions;
+use crate::patches::Series;
+use crate::progress::note;
+use crate::run::folder::RunFolder;
+use crate::run::suite::SuiteRun;
+use crate::series::memo::Memo;
+use crate::tree::Toolchain;
+use crate::verdict::expectations::{Expectations, Expected};
+use crate::verdict::selection::{Test, select};
+use crate::verdict::{Cause, KernelRun, Outcome, TestResult};
+
+pub struct Trial<'a> {
+    host: &'a Host,
+    recipe: &'a Recipe,
+    machine: &'a MachineOptions,
+    binaries: Binaries,
+    tests: Vec<Test>,
+    expectations: Expectations,
+    folder: RunFolder,
+    /// All that a test's result depends on but the kernel and the tools.
+    key: Key,
+}
+
+/// `None` for a tool that does not exist yet at this point of the series.
+type Tools = BTreeMap<Tool, Option<Digest>>;
+
+impl<'a> Trial<'a> {
+    pub fn prepare(host: &'a Host, args: &'a Args, recipe: &'a Recipe) -> Result<Trial<'a>> {
+        let expectations = args.run.expectations(host)?;
+        args.machine.check()?;
+        let binaries = Binaries::build(host, Suite::Main)?;
+        let tests = select(&binaries.tests()?, &args.filters).or_usage("cannot select tests")?;
+        let key = Key::new()
+            .with(Digest::of_file(&binaries.suite())?)
+            .with(Digest::of_file(&binaries.program("init"))?)
+            .with(format!("{:?} {expectations:?}", args.machine.to_args()));
+        let (folder, machine) = (args.run.folder(host)?, &args.machine);
+        Ok(Trial { host, recipe, machine, binaries, tests, expectations, folder, key })
+    }
+
+    /// What is wrong since `previous` is not cached: the host may be to blame, and a repeat looks again.
+    pub fn run(&self, series: &Series, previous: &Run) -> Result<Run> {
+        let key = (self.key.clone())
+            .with_all(self.tests.iter().map(|test| &test.name))
+            .with(self.recipe.source.digest())
+            .with(self.recipe.config.to_text())
+            .with(Toolchain::from_environment().digest()?)
+            .with(series.digest());
+        let memo = Memo::new(self.host, "prefix", key);
+        if let Some(run) = memo.get() {
+            return Ok(run);
+        }
+        let recipe = Recipe { series: series.clone(), ..self.recipe.clone() };
+        let toolbox = Toolbox::from_tree(self.host, &recipe.source, series);
+        let (kernel, tools) = match (recipe.build(self.host), self.tools(&toolbox)?) {
+            (Ok(kernel), Ok(tools)) => (kernel, tools),
+            (Err(error), _) | (_, Err(error)) => {
+                return Ok(Run {
+                    fault: Some(Fault::Build(format!("{error:#}"))),
+                    ..Run::default()
+                });
+            }
+        };
+        let run = self.test(&kernel, &toolbox, &tools, series, previous)?;
+        if run.fault.is_none() && previous.green().is_subset(&run.green()) {
+            memo.set(&run)?;
+        }
+        Ok(run)
+    }
+
+    /// The inner error is the patches' fault, and the outer one the host's.
+    fn tools(&self, toolbox: &Toolbox<'_>) -> Result<Result<Tools>> {
+        let mut tools = Tools::new();
+        for &tool in BTreeSet::from_iter(self.tests.iter().flat_map(Tool::needed_by)) {
+            let digest = match (toolbox.provide(tool), tool) {
+                (Ok(path), _) => Some(Digest::of_file(&path)?),
+                (Err(error), Tool::Perf) => return Ok(Err(error)),
+                // It is built from the selftests that the series adds.
+                (Err(error), Tool::TestProgs) => {
+                    note(format_args!("The tests that need test_progs count as red: {error:#}"));
+                    None
+                }
+                (Err(error), _) => return Err(error),
+            };
+            tools.insert(tool, digest);
+        }
+        Ok(Ok(tools))
+    }
+
+    fn test(
+        &self,
+        kernel: &Kernel,
+        toolbox: &Toolbox<'_>,
+        tools: &Tools,
+        series: &Series,
+        previous: &Run,
+    ) -> Result<Run> {
+        let kernel_key = self.key.clone().with(Digest::of_file(&kernel.image)?);
+        let memo = Memo::<BTreeMap<String, Colour>>::new(self.host, "tests", kernel_key);
+        let mut known = memo.get().unwrap_or_default();
+        let id = |test: &Test| {
+            let digests: Option<Vec<_>> =
+                Tool::needed_by(test).iter().map(|tool| tools[tool]).collect();
+            Some(Key::new().with(&test.name).with_all(digests?).finish().short().to_owned())
+        };
+        let mut run = Run::default();
+        let mut stale = Vec::new();
+        for test in &self.tests {
+            match id(test).map_or(Some(Colour::Red), |id| known.get(&id).cloned()) {
+                Some(colour) => _ = run.tests.insert(test.name.clone(), colour),
+                None => stale.push(test.clone()),
+            }
+        }
+        if stale.is_empty() {
+            return Ok(run);
+        }
+
+        let booted = self.boot(kernel, toolbox, &stale, series)?;
+        if let Some(problem) = booted.problems.first() {
+            let reason = format!("{}\n  See {}", problem.reason, booted.folder.display());
+            return Ok(Run { fault: Some(Fault::Boot(reason)), ..Run::default() });
+        }
+        let were_green = previous.green();
+        for (test, result) in stale.iter().zip(&booted.tests) {
+            let colour = self.colour(result);
+            if colour == Colour::Green || !were_green.contains(test.name.as_str()) {
+                known.extend(id(test).map(|id| (id, colour.clone())));
+            } else {
+                note(format_args!("{} broke; see {}", test.name, booted.folder.display()));
+            }
+            run.tests.insert(test.name.clone(), colour);
+        }
+        memo.set(&known)?;
+        Ok(run)
+    }
+
+    fn boot(
+        &self,
+        kernel: &Kernel,
+        toolbox: &Toolbox<'_>,
+        tests: &[Test],
+        series: &Series,
+    ) -> Result<KernelRun> {
+        let suite_run = SuiteRun {
+            kernel,
+            machine: self.machine,
+            image: &toolbox.image_for(&self.binaries, tests)?,
+            tests,
+            rounds: 1,
+            expectations: &self.expectations,
+            folder: &self.folder.subfolder(&format!("prefix-{}", series.patches().len()))?,
+        };
+        let run = suite_run.run(&mut |_| Ok(()))?;
+        let of_problems =
+            run.problems.iter().map(|problem| (Some(problem.cause), Some(&problem.reason)));
+        let mut causes =
+            of_problems.chain(run.tests.iter().map(|test| (test.cause, test.reason.as_ref())));
+        if let Some((_, reason)) = causes.find(|(cause, _)| *cause == Some(Cause::Machine)) {
+            bail!("no verdict on {}: {}", kernel.label, reason.cloned().unwrap_or_default());
+        }
+        Ok(run)
+    }
+
+    fn colour(&self, result: &TestResult) -> Colour {
+        if let Some(known) =
+            self.expectations.of(&result.name).filter(|known| known.kind == Expected::Flaky)
+        {
+            return Colour::Skipped { reason: format!("flaky: {}", known.reason) };
+        }
+        match result.outcome {
+            Outcome::Pass | Outcome::UnexpectedPass => Colour::Green,
+            Outcome::Skip => Colour::Skipped { reason: result.reason.clone().unwrap_or_default() },
+            Outcome::Fail | Outcome::ExpectedFailure | Outcome::NoResult => Colour::Red,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Decides which patch each commit came from, its topic and its file name. Nothing here does I/O.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::commits::Commit;
+use crate::patches::Patch;
+use crate::patches::series_file::slug;
+
+pub struct Placement {
+    pub name: String,
+    /// The index of the stored patch that the commit came from.
+    pub origin: Option<usize>,
+}
+
+/// Whether the stored patch at an index is like a commit in some way.
+type Likeness<'a> = &'a dyn Fn(usize, &Commit) -> bool;
+type Topic<'a> = Option<&'a str>;
+
+/// `authorships` has one entry for each of the `stored` patches.
+pub fn place(
+    stored: &[Patch],
+    authorships: &[Option<String>],
+    commits: &[Commit],
+) -> Vec<Placement> {
+    let origins = find_origins(stored, authorships, commits);
+    let topics = choose_topics(stored, commits, &origins);
+    let place_one = |index: usize| {
+        let topic = topics[index];
+        let members = || (0..commits.len()).filter(|other| topics[*other] == topic);
+        let former_members = (0..stored.len()).filter(|old| stored[*old].topic() == topic);
+        let is_same_list = members().map(|member| origins[member]).eq(former_members.map(Some));
+        let position = 1 + members().take_while(|member| *member < index).count();
+        let origin = origins[index].map(|old| &stored[old]);
+        let file = file_name(&commits[index].patch, origin, position, is_same_list);
+        let name = topic.map_or(file.clone(), |topic| format!("{topic}/{file}"));
+        Placement { name, origin: origins[index] }
+    };
+    (0..commits.len()).map(place_one).collect()
+}
+
+/// Commit ids change with every rebase, so commits are recognised by what they say.
+fn find_origins(
+    stored: &[Patch],
+    authorships: &[Option<String>],
+    commits: &[Commit],
+) -> Vec<Option<usize>> {
+    let same_subject = |old: usize, commit: &Commit| stored[old].subject == commit.patch.subject;
+    let same_diff = |old: usize, commit: &Commit| stored[old].diff == commit.patch.diff;
+    let same_both =
+        |old: usize, commit: &Commit| same_subject(old, commit) && same_diff(old, commit);
+    let same_moment = |old: usize, commit: &Commit| {
+        authorships[old].as_ref() == Some(&commit.authorship)
+            && stored[old].diff.paths().any(|path| commit.patch.diff.paths().any(|p| p == path))
+    };
+    let mut origins = vec![None; commits.len()];
+    for matches in [&same_both as Likeness<'_>, &same_subject, &same_diff, &same_moment] {
+        for (index, commit) in commits.iter().enumerate() {
+            let is_free = |old: &usize| !origins.contains(&Some(*old));
+            let found = (0..stored.len()).filter(is_free).find(|old| matches(*old, commit));
+            origins[index] = origins[index].or(found);
+        }
+    }
+    origins
+}
+
+/// A new commit joins the topic before it, or the one after it if that touches more of its files.
+fn choose_topics<'a>(
+    stored: &'a [Patch],
+    commits: &'a [Commit],
+    origins: &[Option<usize>],
+) -> Vec<Topic<'a>> {
+    let known = |index: usize| match &commits[index].topic {
+        Some(chosen) => Some(Some(chosen.as_str())),
+        None => origins[index].map(|old| stored[old].topic()),
+    };
+    let mut topics: Vec<Topic<'a>> = Vec::new();
+    for (index, commit) in commits.iter().enumerate() {
+        let paths: BTreeSet<&Path> = commit.patch.diff.paths().collect();
+        let shared_files = |topic: &Topic<'_>| {
+            let patches = stored.iter().filter(|patch| patch.topic() == *topic);
+            let touched: BTreeSet<&Path> = patches.flat_map(|patch| patch.diff.paths()).collect();
+            touched.intersection(&paths).count()
+        };
+        // Of equals, `max_by_key` takes the last.
+        let neighbours = [(index..commits.len()).find_map(known), topics.last().copied()];
+        let nearest = neighbours.into_iter().flatten().max_by_key(shared_files);
+        topics.push(known(index).or(nearest).flatten());
+    }
+    topics
+}
+
+/// A topic is renumbered only if its list of patches has changed.
+fn file_name(patch: &Patch, origin: Option<&Patch>, position: usize, is_same_list: bool) -> String {
+    let old_name = origin.and_then(|origin| origin.name.rsplit('/').next()).unwrap_or_default();
+    let (old_number, old_rest) = old_name
+        .split_once('-')
+        .filter(|(number, _)| number.bytes().all(|byte| byte.is_ascii_digit()))
+        .unzip();
+    if origin.is_some_and(|origin| origin.subject == patch.subject) {
+        return match old_rest.filter(|_| !is_same_list) {
+            Some(rest) => format!("{position:04}-{rest}"),
+            None => old_name.to_owned(),
+        };
+    }
+    let number =
+        old_number.filter(|_| is_same_list).map_or(format!("{position:04}"), str::to_owned);
+    format!("{number}-{}.patch", slug(&patch.subject))
+}

@@ -1,0 +1,97 @@
+//! `series check`, with the real compilers and sparse.
+
+use super::*;
+
+/// Objects to the word "ugly", and asks about new files.
+const CHECKPATCH: &str = r#"open(my $patch, "<", $ARGV[-1]); my $status = 0;
+while (<$patch>) {
+    if (/ugly/) { print "kernel/a.c:1: CHECK:UGLY: ugly\n"; $status = 1; }
+    if (/^--- .dev.null/) { print ":1: WARNING:FILE_PATH_CHANGES: MAINTAINERS?\n"; $status = 1; }
+}
+exit $status;"#;
+const GET_MAINTAINER: &str =
+    r#"print "CORE\n" if `cat $ARGV[-1]` =~ /kernel/; print "THE REST\n";"#;
+
+/// A tree whose kernel/a.c already has a finding of sparse's. Each patch adds a first line to a file.
+fn toy_with(patches: &[(&str, &str)]) -> Toy {
+    let toy = Toy::new();
+    for (name, text) in [
+        ("Makefile", include_str!("check.mk")),
+        ("scripts/checkpatch.pl", CHECKPATCH),
+        ("scripts/get_maintainer.pl", GET_MAINTAINER),
+        ("Kbuild", "obj-y += kernel/ arch/$(SRCARCH)/kernel/\n"),
+        ("kernel/Makefile", "obj-y += a.o\nobj-$(CONFIG_BPF_SYSCALL) += bpf.o\nbpf-y := b.o\n"),
+        ("kernel/a.c", "int *old = 0;\n"),
+        ("kernel/b.c", "#ifndef CONFIG_BPF_SYSCALL\n#error not built\n#endif\n#include <h.h>\n"),
+        ("include/h.h", "\n"),
+        ("arch/arm64/kernel/Makefile", "obj-y += hw_breakpoint.o\n"),
+        ("arch/arm64/kernel/hw_breakpoint.c", "#include <h.h>\nint handler;\n"),
+    ] {
+        toy.write_source(name, text);
+    }
+    for (number, (file, text)) in (1..).zip(patches) {
+        let path = format!("{}/{file}", Toy::TREE);
+        let added: String = text.lines().map(|line| format!("+{line}\n")).collect();
+        let count = text.lines().count();
+        let diff = match fs::read_to_string(toy.path(&path)) {
+            Ok(old) => {
+                let first = old.lines().next().unwrap();
+                format!(
+                    "--- a/{file}\n+++ b/{file}\n@@ -2,1 +2,{} @@\n{added} {first}\n",
+                    count + 1
+                )
+            }
+            Err(_) => format!("--- /dev/null\n+++ b/{file}\n@@ -0,0 +1,{count} @@\n{added}"),
+        };
+        toy.write(&format!("patches/{number}.patch"), &diff);
+    }
+    toy
+}
+
+#[test]
+fn old_findings_do_not_count_and_a_repeat_compiles_nothing() {
+    let toy =
+        toy_with(&[("kernel/a.c", "int a;"), ("kernel/b.c", "int b;"), ("kernel/c.c", "int c;")]);
+    let expected = "ok   1.patch\nok   2.patch\nok   3.patch\n     \
+        note: no configuration compiles kernel/c.c\n0 new findings\n";
+    assert_eq!(series(&toy, "check").expect(0).stdout, expected);
+    let compiled = toy.actions();
+    let count = |action: &str| compiled.iter().filter(|other| *other == action).count();
+    let actions =
+        ["W1-sparse kernel/a.c", "no-btf kernel/a.c", "no-btf kernel/b.c", "no-bpf kernel/b.c"];
+    assert_eq!(actions.map(count), [2, 1, 1, 0]);
+    assert_eq!(series(&toy, "check").expect(0).stdout, expected);
+    assert!(series(&toy, "check --quick").expect(0).stdout.contains("ok   the whole series"));
+    assert_eq!(toy.actions(), [""; 0]);
+}
+
+#[test]
+fn each_check_blames_the_patch_that_brings_the_finding() {
+    let needs = |name| format!("#ifndef CONFIG_{name}\n#error needs {name}\n#endif\n");
+    let toy = toy_with(&[
+        ("kernel/a.c", "int *ugly = 0;\nvoid bare(void) {}"),
+        ("include/h.h", "static long handler;"),
+        ("kernel/a.c", &["BPF_SYSCALL", "CGROUP_PERF", "DEBUG_INFO_BTF"].map(needs).concat()),
+        ("kernel/a.c", "int harmless;"),
+        ("orphan.txt", "text"),
+    ]);
+    let report = series(&toy, "check").expect(1).stdout;
+    let expected = [
+        "FAIL 1.patch",
+        "checkpatch: kernel/a.c:1: CHECK:UGLY",
+        "W1-sparse: kernel/a.c:2: warning: no previous prototype",
+        "W1-sparse: kernel/a.c:1: warning: Using plain integer as NULL",
+        "FAIL 2.patch",
+        "arm64: arch/arm64/kernel/hw_breakpoint.c:2: error: conflicting types",
+        "FAIL 3.patch",
+        "no-bpf: kernel/a.c:4: error: #error needs BPF_SYSCALL",
+        "no-cgroup-perf: kernel/a.c:7: error: #error needs CGROUP_PERF",
+        "no-btf: kernel/a.c:10: error: #error needs DEBUG_INFO_BTF",
+        "ok   4.patch",
+        "FAIL 5.patch",
+        "checkpatch: message:1: WARNING:FILE_PATH_CHANGES",
+        "8 new findings",
+    ];
+    let matches = report.lines().zip(expected).all(|(line, start)| line.trim().starts_with(start));
+    assert!(matches && report.lines().count() == expected.len(), "{report}");
+}

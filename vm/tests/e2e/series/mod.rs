@@ -1,0 +1,56 @@
+//! The `series` commands, on a toy kernel with a series of three patches in two topics.
+
+mod check;
+mod edit;
+mod export;
+mod prove;
+
+use std::fs;
+
+use crate::toy::{Outcome, Toy};
+
+const LIST: &str = "# base: 6.1.7\n# Ours.\nalpha/0001-one.patch\nalpha/0002-two.patch # keep\n\n\
+    # The other topic.\nbeta/0001-three.patch\n";
+
+/// The toy, with the numbers 1 to 30 in `lines` and a series that spells out 5, 15 and 25.
+fn toy_with_series() -> Toy {
+    let toy = Toy::new();
+    toy.write_source("lines", &String::from_iter((1..=30).map(|number| format!("{number}\n"))));
+    toy.write_source(
+        ".gitignore",
+        "*.o\n\n#\n# Debian packaging: ignore everything\n#\n/*\n!/lines\n",
+    );
+    toy.write("patches/series", LIST);
+    toy.write("patches/alpha/0001-one.patch", &mail("one", 1, &spell(5, "five")));
+    toy.write("patches/alpha/0002-two.patch", &mail("two", 2, &spell(15, "fifteen")));
+    toy.write("patches/beta/0001-three.patch", &mail("three", 3, &spell(25, "twenty-five")));
+    toy
+}
+
+fn spell(number: usize, word: &str) -> String {
+    let (before, after) = (number - 1, number + 1);
+    format!(
+        "--- a/lines\n+++ b/lines\n@@ -{before},3 +{before},3 @@\n {before}\n-{number}\n+{word}\n {after}\n"
+    )
+}
+
+fn mail(subject: &str, day: usize, diff: &str) -> String {
+    format!(
+        "From: Zoë Tester <zoe@example.org>\nDate: 0{day} Jan 2024 10:00:00 +0100\n\
+         Subject: [PATCH] {subject}\n\nWhy {subject}.\n---\nv2: a note on {subject}\n\n{diff}"
+    )
+}
+
+/// Runs `series ARGUMENTS` on the toy's tree and, unless they name others, its patches.
+fn series(toy: &Toy, arguments: &str) -> Outcome {
+    let mut command = toy.perfsieve(&["series"]);
+    command.args(arguments.split(' ')).args(["--kernel-src", Toy::TREE]);
+    if !arguments.contains("--patches") {
+        command.args(["--patches", "patches"]);
+    }
+    Outcome::of(&mut command)
+}
+
+fn read(toy: &Toy, name: &str) -> String {
+    fs::read_to_string(toy.path(name)).unwrap()
+}
