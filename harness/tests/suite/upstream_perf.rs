@@ -11,6 +11,9 @@ use rstest::rstest;
 /// The script also exits with 0 when it skips one of these.
 const PARTS: [&str; 5] = ["Basic", "Failing", "Group", "Multiple", "Cgroup"];
 
+/// The script's template has five Xs, for which busybox says "mktemp: (null): Invalid argument".
+const RUN_SCRIPT: &str = r#"mktemp() { command mktemp "$1X"; }; . "$0""#;
+
 #[rstest]
 #[case::our_perf("perf")]
 #[case::unmodified_perf("perf-upstream")]
@@ -23,6 +26,7 @@ fn passes_the_upstream_shell_test(#[case] perf: &str) -> Result<()> {
     symlink(find(perf)?, tools.path().join("perf"))?;
 
     let output = Command::new(tools.path().join("sh"))
+        .args(["-c", RUN_SCRIPT])
         .arg(find("record_bpf_filter.sh")?)
         .env("PATH", tools.path())
         .stderr(io::stderr())
