@@ -101,6 +101,8 @@ fn copy_file(pristine: &Path, path: &Path, copy: &Path) -> Result<()> {
 
 fn applies_but_for_whitespace(diff: &Diff, tree: &Path) -> Result<bool> {
     let text = String::from_utf8_lossy(&diff.text()).replace('\u{a0}', " ");
+    // git does not ignore the whitespace at the end of a line.
+    let text: String = text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect();
     git_apply(tree).args(["--check", "--ignore-whitespace"]).input(text).succeeds()
 }
 

@@ -50,9 +50,11 @@ pub fn load_listed(series_file: &Path, reader: &mut Reader) -> Result<Series> {
     for entry in &entries {
         let found =
             read(&series_file.with_file_name(&entry.name), &entry.name, entry.strip, reader)
-                .and_then(|mails| match &mails[..] {
-                    [only] if only.tag.is_cover_letter() => Ok(Vec::new()),
-                    _ => order::arrange(mails),
+                .and_then(|mut mails| {
+                    order::forget_lone_number(&mut mails);
+                    let is_cover_letter =
+                        matches!(&mails[..], [only] if only.tag.is_cover_letter());
+                    if is_cover_letter { Ok(Vec::new()) } else { order::arrange(mails) }
                 });
         let place = || format!("{} (line {} of `series`)", entry.name, entry.line);
         patches.extend(found.with_context(place)?);
@@ -63,7 +65,12 @@ pub fn load_listed(series_file: &Path, reader: &mut Reader) -> Result<Series> {
 
 pub fn load_file(path: &Path, reader: &mut Reader) -> Result<Series> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    from_mails(read(path, &name, None, reader)?)
+    let mut mails = read(path, &name, None, reader)?;
+    // A mailbox is meant to hold the whole series.
+    if ![".mbox", ".mbx"].iter().any(|end| name.trim_end_matches(".gz").ends_with(end)) {
+        order::forget_lone_number(&mut mails);
+    }
+    from_mails(mails)
 }
 
 fn read(path: &Path, name: &str, strip: Option<usize>, reader: &mut Reader) -> Result<Vec<Mail>> {

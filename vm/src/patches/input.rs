@@ -57,9 +57,12 @@ fn decode(bytes: Vec<u8>) -> Result<Vec<u8>> {
     }
 }
 
-/// Drops one CR from each line, if the first line has one. Otherwise any CR is part of a patched
-/// file, and stays.
+/// Converts CRLF or CR, if the first line ends in it. Otherwise any CR is part of a patched file,
+/// and stays.
 pub fn unix_newlines(text: Vec<u8>) -> Vec<u8> {
+    if !text.contains(&b'\n') {
+        return text.into_iter().map(|byte| if byte == b'\r' { b'\n' } else { byte }).collect();
+    }
     if !lines(&text).next().is_some_and(|line| line.ends_with(b"\r")) {
         return text;
     }

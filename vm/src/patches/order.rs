@@ -66,9 +66,17 @@ impl Tag {
     }
 }
 
-/// The patches among `mails`, in order. A lone patch is taken as it is, whatever its number.
+/// Takes a file that holds one patch as just that, whichever part of a series it once was.
+pub fn forget_lone_number(mails: &mut [Mail]) {
+    if let [only] = mails
+        && !only.tag.is_cover_letter()
+    {
+        only.tag.part = None;
+    }
+}
+
+/// The patches among `mails`, in order.
 pub fn arrange(mut mails: Vec<Mail>) -> Result<Vec<Patch>> {
-    let is_lone = mails.len() == 1;
     let has_replies = mails.iter().any(|mail| mail.tag.is_reply);
     mails.retain(|Mail { tag, patch }| {
         !tag.is_reply && (tag.is_cover_letter() || !patch.diff.files().is_empty())
@@ -80,11 +88,7 @@ pub fn arrange(mut mails: Vec<Mail>) -> Result<Vec<Patch>> {
         bail!("there are two versions of the series at once, v{first} and v{last}: keep one");
     }
     let is_numbered = mails.iter().any(|mail| mail.tag.part.is_some());
-    if is_numbered && (!is_lone || mails[0].tag.is_cover_letter()) {
-        arrange_numbered(mails)
-    } else {
-        Ok(without_copies(mails))
-    }
+    if is_numbered { arrange_numbered(mails) } else { Ok(without_copies(mails)) }
 }
 
 fn arrange_numbered(mails: Vec<Mail>) -> Result<Vec<Patch>> {

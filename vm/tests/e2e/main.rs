@@ -4,6 +4,6 @@ mod bisect;
 mod build;
 mod cache;
 mod fetch;
-mod set_up;
 mod series;
+mod set_up;
 mod toy;

@@ -63,6 +63,7 @@ fn mailbox_as_programs_save_it() {
     gzip.write_all(mailbox.as_bytes()).unwrap();
     assert_is_the_series(load_file(gzip.finish().unwrap()));
     assert_is_the_series(load_file(mailbox.replace('\n', "\r\n")));
+    assert_is_the_series(load_file(mailbox.replace('\n', "\r")));
     assert_is_the_series(load_file(mailbox.replace("\n \n", "\n\n")));
     assert_is_the_series(load_file(format!("\u{feff}\n{mailbox}")));
     assert_is_the_series(load_file(mailbox.split_once('\n').unwrap().1));

@@ -24,6 +24,9 @@ fn missing_parts() {
     assert_refused(load_file(cover.clone() + &part(2)), "part 1/2 is missing");
     assert_refused(load_file(cover), "parts 1/2, 2/2 are missing");
     assert_refused(load_file(part(1) + &mail("[PATCH v2 2/2] b", "")), "holds no diff");
+    let lone = folder(&[("series.mbox", part(1))]);
+    assert_refused(Series::load(lone.path()), "part 2/2 is missing");
+    assert_refused(Series::load(&lone.path().join("series.mbox")), "part 2/2 is missing");
     let gap = [("0001-a.patch", diff(1)), ("0003-c.patch", diff(2))];
     assert_refused(load_folder(&gap), "part 0002 is missing");
     let listed = [("series", "# one\nlost.patch\n".into())];
@@ -73,6 +76,7 @@ fn mangled_patches() {
     }
     assert_refused(load_file(diff(1).replace(" }\n", "")), "line 11: the patch is cut off");
     assert!(failure(part(1).replace('\t', "        "), CORE).contains("Only its whitespace"));
+    assert!(failure(diff(1).replace('\n', "  \n"), CORE).contains("Only its whitespace"));
 }
 
 #[test]
