@@ -18,7 +18,7 @@ pub(crate) fn require_guest() -> Result<()> {
 /// Ends the test as skipped. Only for missing hardware: a missing kernel feature is a failure.
 pub fn skip(reason: &str) -> ! {
     println!("\n{reason}");
-    process::exit(4)
+    process::exit(perfsieve_protocol::SKIP_STATUS)
 }
 
 /// The error number behind a failed system call, or `None` if `result` is no such failure.

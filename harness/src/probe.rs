@@ -1,8 +1,8 @@
 //! Places for kprobes and uprobes, to pass to [`crate::Event::probe`].
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 pub struct Probe {
     pmu: &'static str,
     /// A kernel function or the path of a binary. Without one, `offset` is a kernel address.
-    pub(crate) name: Option<Vec<u8>>,
+    pub(crate) name: Option<OsString>,
     pub(crate) offset: u64,
     on_return: bool,
 }
@@ -28,7 +28,7 @@ impl Probe {
 
     /// The instruction `offset` bytes into a file.
     pub fn binary(path: impl AsRef<Path>, offset: u64) -> Self {
-        let name = Some(path.as_ref().as_os_str().as_bytes().into());
+        let name = Some(path.as_ref().into());
         Self { pmu: "uprobe", name, offset, on_return: false }
     }
 

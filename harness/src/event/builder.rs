@@ -1,8 +1,9 @@
 //! The arguments of `perf_event_open`.
 
-use std::ffi::CString;
+use std::ffi::CStr;
 use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
@@ -40,7 +41,7 @@ pub enum Target<'a> {
 pub struct EventBuilder<'a> {
     attr: sys::perf_event_attr,
     /// The function or path of a probe, to which `config1` must point.
-    pub(super) probe_name: Option<CString>,
+    pub(super) probe_name: Option<Arc<CStr>>,
     target: Target<'a>,
     cpu: Option<u32>,
     leader: Option<BorrowedFd<'a>>,
@@ -132,7 +133,12 @@ impl<'a> EventBuilder<'a> {
         })?;
         let ring = (pages > 0).then(|| Ring::map(&file, pages, Layout::of(&self.attr)));
         let read_format = ReadFormat::from_bits_retain(self.attr.read_format);
-        let event = Event { ring: ring.transpose()?, file, read_format };
+        let event = Event {
+            ring: ring.transpose()?,
+            file,
+            read_format,
+            _probe_name: self.probe_name.clone(),
+        };
         if let Some(program) = self.filter {
             event.attach(program)?;
         }

@@ -3,10 +3,11 @@
 mod builder;
 mod sources;
 
+use std::ffi::CStr;
 use std::fs::File;
 use std::io::Read;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
-use std::ptr;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 pub use builder::{EventBuilder, ReadFormat, Target};
@@ -23,6 +24,8 @@ pub struct Event {
     ring: Option<Ring>,
     file: File,
     read_format: ReadFormat,
+    /// The kernel reads it again at each fork if the event is inherited, and fails the fork.
+    _probe_name: Option<Arc<CStr>>,
 }
 
 /// A program's attachment to an event. Dropping it detaches the program.
@@ -81,10 +84,18 @@ impl Event {
 
     /// Attaches a program until the link is dropped.
     pub fn link(&self, program: impl AsFd) -> Result<Link> {
+        self.link_with_cookie(program, 0)
+    }
+
+    /// Like [`Event::link`], with a value for `bpf_get_attach_cookie()`.
+    pub fn link_with_cookie(&self, program: impl AsFd, cookie: u64) -> Result<Link> {
+        let mut options = libbpf_sys::bpf_link_create_opts::default();
+        options.sz = size_of_val(&options) as u64;
+        options.__bindgen_anon_1.perf_event.bpf_cookie = cookie;
         let (program, event) = (program.as_fd().as_raw_fd(), self.file.as_raw_fd());
-        // SAFETY: the options may be null.
+        // SAFETY: the options outlive the call, and state their own size.
         let status = unsafe {
-            libbpf_sys::bpf_link_create(program, event, libbpf_sys::BPF_PERF_EVENT, ptr::null())
+            libbpf_sys::bpf_link_create(program, event, libbpf_sys::BPF_PERF_EVENT, &options)
         };
         let link = check(status).context("cannot attach the program by link")?;
         // SAFETY: the descriptor is new, and nothing else owns it.

@@ -24,7 +24,9 @@ impl Event {
         Self::software(sys::PERF_COUNT_SW_CPU_CLOCK).period(period.as_nanos() as u64)
     }
 
-    /// Fires after each write from user space to the byte at `address`. A CPU has four.
+    /// Fires after each write from user space to the byte at `address`.
+    ///
+    /// Enable one at a time: with several, QEMU's emulation misreports which was hit.
     pub fn breakpoint<'a>(address: u64) -> EventBuilder<'a> {
         EventBuilder::new(sys::PERF_TYPE_BREAKPOINT, 0).attr(|attr| {
             attr.bp_type = sys::HW_BREAKPOINT_W;
@@ -43,7 +45,8 @@ impl Event {
     /// A kprobe or uprobe that lives as long as the event.
     pub fn probe<'a>(probe: &Probe) -> Result<EventBuilder<'a>> {
         let mut builder = EventBuilder::new(probe.pmu_type()?, probe.config()?);
-        builder.probe_name = probe.name.clone().map(CString::new).transpose()?;
+        let name = probe.name.as_ref().map(|name| CString::new(name.as_encoded_bytes()));
+        builder.probe_name = name.transpose()?.map(Into::into);
         Ok(builder.attr(|attr| attr.config2 = probe.offset))
     }
 }
