@@ -1,5 +1,13 @@
 //! The tests that run in the guest, a module a feature. Run them with `cargo xtask vm-test`.
 
+mod kernel_selftest;
 mod perf_event_read_sample;
+mod probe_events;
+mod probe_filters;
 mod record_filter;
+mod sample_property;
+mod sample_routes;
+mod sample_stress;
+mod sample_traps;
+mod support;
 mod upstream_perf;

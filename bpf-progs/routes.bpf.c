@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Each program brings the sample's time to `seen` by another route from the cast. */
+#include "sample.h"
+
+__u64 seen;
+__u64 seen_flags;
+/* The verifier cannot know it, so it must follow both sides of a test of it. */
+__u64 choice;
+__u64 stored_pointer;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} next SEC(".maps");
+
+static __always_inline int read_time(struct perf_sample_data *data)
+{
+	seen_flags = data->sample_flags;
+	seen = data->time;
+	return KEEP;
+}
+
+/* For a pointer of which the verifier knows nothing. */
+static __always_inline int probe_time(struct perf_sample_data *data)
+{
+	seen_flags = BPF_CORE_READ(data, sample_flags);
+	seen = BPF_CORE_READ(data, time);
+	return KEEP;
+}
+
+SEC("perf_event")
+int direct(struct bpf_perf_event_data *ctx)
+{
+	return read_time(sample_of(ctx));
+}
+
+SEC("perf_event")
+int in_halves(struct bpf_perf_event_data *ctx)
+{
+	struct perf_sample_data *data = sample_of(ctx);
+	volatile __u32 *halves = (void *)&data->time;
+
+	seen_flags = data->sample_flags;
+	seen = (__u64)halves[1] << 32 | halves[0];
+	return KEEP;
+}
+
+/* One load instruction that reads the time if choice is 0, else the id. */
+SEC("perf_event")
+int shared_load(struct bpf_perf_event_data *ctx)
+{
+	struct perf_sample_data *data = sample_of(ctx);
+	__u64 *field = choice ? &data->id : &data->time;
+
+	barrier_var(field);
+	seen_flags = data->sample_flags;
+	seen = *field;
+	return KEEP;
+}
+
+SEC("perf_event")
+int spilled(struct bpf_perf_event_data *ctx)
+{
+	struct perf_sample_data *volatile on_stack = sample_of(ctx);
+
+	bpf_ktime_get_ns();
+	return read_time(on_stack);
+}
+
+static __noinline struct perf_sample_data *static_cast(struct bpf_perf_event_data *ctx)
+{
+	return sample_of(ctx);
+}
+
+static __noinline int static_read(struct perf_sample_data *data)
+{
+	return read_time(data);
+}
+
+SEC("perf_event")
+int static_functions(struct bpf_perf_event_data *ctx)
+{
+	return static_read(static_cast(ctx));
+}
+
+__noinline int global_read(struct bpf_perf_event_data *ctx)
+{
+	return read_time(sample_of(ctx));
+}
+
+SEC("perf_event")
+int global_function(struct bpf_perf_event_data *ctx)
+{
+	return global_read(ctx);
+}
+
+static long loop_body(__u32 index, struct perf_sample_data **data)
+{
+	read_time(*data);
+	return 0;
+}
+
+SEC("perf_event")
+int loop_callback(struct bpf_perf_event_data *ctx)
+{
+	struct perf_sample_data *data = sample_of(ctx);
+
+	bpf_loop(1, loop_body, &data, 0);
+	return KEEP;
+}
+
+SEC("perf_event")
+int probe_read_of_field(struct bpf_perf_event_data *ctx)
+{
+	struct perf_sample_data *data = sample_of(ctx);
+
+	seen_flags = data->sample_flags;
+	bpf_probe_read_kernel(&seen, sizeof(seen), &data->time);
+	return KEEP;
+}
+
+SEC("perf_event")
+int core_read_from_context(struct bpf_perf_event_data *ctx)
+{
+	struct bpf_perf_event_data_kern *kctx = bpf_cast_to_kern_ctx(ctx);
+
+	return probe_time(BPF_CORE_READ(kctx, data));
+}
+
+SEC("perf_event")
+int through_map(struct bpf_perf_event_data *ctx)
+{
+	volatile __u64 *slot = &stored_pointer;
+
+	*slot = (__u64)sample_of(ctx);
+	return probe_time((void *)*slot);
+}
+
+SEC("perf_event")
+int through_atomic(struct bpf_perf_event_data *ctx)
+{
+	__sync_lock_test_and_set(&stored_pointer, (__u64)sample_of(ctx));
+	return probe_time((void *)*(volatile __u64 *)&stored_pointer);
+}
+
+/* Negation turns a pointer into a plain number. */
+SEC("perf_event")
+int through_arithmetic(struct bpf_perf_event_data *ctx)
+{
+	__u64 number = -(__u64)sample_of(ctx);
+
+	barrier_var(number);
+	return probe_time((void *)-number);
+}
+
+/* A helper reads the spilled pointer as bytes. */
+SEC("perf_event")
+int through_stack_bytes(struct bpf_perf_event_data *ctx)
+{
+	struct perf_sample_data *data = sample_of(ctx), *copy = NULL;
+
+	bpf_probe_read_kernel(&copy, sizeof(copy), &data);
+	return probe_time(copy);
+}
+
+SEC("perf_event")
+int tail_call_without_cast(struct bpf_perf_event_data *ctx)
+{
+	bpf_tail_call(ctx, &next, 0);
+	return DROP;
+}
+
+SEC("perf_event")
+int tail_call_after_cast(struct bpf_perf_event_data *ctx)
+{
+	if (sample_of(ctx)->id)
+		bpf_tail_call(ctx, &next, 0);
+	return DROP;
+}
+
+__noinline int replaceable(struct bpf_perf_event_data *ctx)
+{
+	volatile int verdict = DROP;
+
+	/* Hides that the argument is unused, or the caller need not pass it. */
+	barrier_var(ctx);
+	return verdict;
+}
+
+SEC("perf_event")
+int extensible(struct bpf_perf_event_data *ctx)
+{
+	return replaceable(ctx);
+}
+
+SEC("freplace/replaceable")
+int extension(struct bpf_perf_event_data *ctx)
+{
+	return read_time(sample_of(ctx));
+}
+
+/* These two read the callchain instead, with no pointer leaving the program. */
+SEC("perf_event")
+int callchain_length(struct bpf_perf_event_data *ctx)
+{
+	seen = sample_of(ctx)->callchain->nr;
+	return KEEP;
+}
+
+SEC("perf_event")
+int callchain_entry(struct bpf_perf_event_data *ctx)
+{
+	seen = sample_of(ctx)->callchain->ip[2];
+	return KEEP;
+}

@@ -1,0 +1,112 @@
+//! A field is prepared however the program gets from the cast to it.
+
+use anyhow::Result;
+use perfsieve_harness::{Bpf, Event, Fields, Sample, objects};
+
+use crate::support::{Source, Trigger, for_each_case};
+
+const SAMPLED: Fields = Fields::TIME.union(Fields::ID).union(Fields::CALLCHAIN);
+
+#[test]
+fn reads_the_time_within_one_program() -> Result<()> {
+    let programs = [
+        "direct",
+        "in_halves",
+        "shared_load",
+        "spilled",
+        "static_functions",
+        "global_function",
+        "loop_callback",
+    ];
+    let bpf = Bpf::load(objects::ROUTES, &programs)?;
+
+    for_each_case(programs, |name| Route::attach(&bpf, name)?.assert_sees_the_time(&bpf))?;
+
+    let mut route = Route::attach(&bpf, "shared_load")?;
+    bpf.set("choice", 1u64)?;
+    assert_eq!(route.hit()?.id, bpf.get::<u64>("seen")?, "the same instruction reads the id");
+    Ok(())
+}
+
+#[test]
+fn reads_the_time_through_a_pointer_that_escapes() -> Result<()> {
+    let programs = [
+        "probe_read_of_field",
+        "core_read_from_context",
+        "through_map",
+        "through_atomic",
+        "through_arithmetic",
+        "through_stack_bytes",
+    ];
+    let bpf = Bpf::load(objects::ROUTES, &programs)?;
+
+    for_each_case(programs, |name| Route::attach(&bpf, name)?.assert_sees_the_time(&bpf))
+}
+
+#[test]
+fn reads_the_time_after_a_tail_call() -> Result<()> {
+    let callers = ["tail_call_without_cast", "tail_call_after_cast"];
+    let bpf = Bpf::load(objects::ROUTES, &[callers[0], callers[1], "direct"])?;
+
+    for_each_case(callers, |caller| {
+        let mut route = Route::attach(&bpf, caller)?;
+        bpf.set_slot("next", 0, bpf.program("direct")?)?;
+        route.assert_sees_the_time(&bpf)
+    })
+}
+
+#[test]
+fn reads_the_time_in_an_extension_of_an_attached_program() -> Result<()> {
+    let target = Bpf::load(objects::ROUTES, &["extensible"])?;
+    let mut route = Route::attach(&target, "extensible")?;
+    assert_eq!(route.event.record(|| route.trigger.hit(1))?.len(), 0, "the original drops");
+
+    let extension = Bpf::open(objects::ROUTES, &["extension"])?;
+    let extension = extension.replacing(&target, "replaceable")?.load()?;
+    let _link = extension.attach("extension")?;
+
+    route.assert_sees_the_time(&extension)
+}
+
+#[test]
+fn reads_the_callchain_without_a_helper() -> Result<()> {
+    let bpf = Bpf::load(objects::ROUTES, &["callchain_length", "callchain_entry"])?;
+
+    let record = Route::attach(&bpf, "callchain_length")?.hit()?;
+    assert_eq!(bpf.get::<u64>("seen")?, record.callchain.len() as u64);
+
+    let record = Route::attach(&bpf, "callchain_entry")?.hit()?;
+    assert_eq!(bpf.get::<u64>("seen")?, record.callchain[2]);
+    Ok(())
+}
+
+/// A breakpoint with a program of `routes.bpf.c`.
+struct Route {
+    trigger: Trigger,
+    event: Event,
+}
+
+impl Route {
+    fn attach(bpf: &Bpf, program: &str) -> Result<Self> {
+        let trigger = Trigger::new(Source::Breakpoint)?;
+        let event = trigger.event()?.sample(SAMPLED).filter(&bpf.program(program)?).open()?;
+        Ok(Self { trigger, event })
+    }
+
+    fn hit(&mut self) -> Result<Sample> {
+        let samples = self.event.record(|| self.trigger.hit(1))?;
+        assert_eq!(samples.len(), 1, "kept samples");
+        assert_eq!(samples[0].user_frames(), self.trigger.user_frames());
+        Ok(samples[0].clone())
+    }
+
+    fn assert_sees_the_time(&mut self, reader: &Bpf) -> Result<()> {
+        reader.set("seen_flags", 0u64)?;
+        let record = self.hit()?;
+        let flags = Fields::from_bits_retain(reader.get("seen_flags")?);
+        assert!(flags.contains(Fields::TIME), "the program saw {flags:?}");
+        assert_ne!(record.time, 0);
+        assert_eq!(reader.get::<u64>("seen")?, record.time, "the program's time and the record's");
+        Ok(())
+    }
+}

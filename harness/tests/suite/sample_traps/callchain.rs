@@ -1,0 +1,57 @@
+//! The callchain lives in a per-CPU buffer that helpers also use.
+
+use anyhow::Result;
+use perfsieve_harness::shared::{
+    ACTION_GET_KERNEL_STACK, ACTION_GET_TASK_STACK, ACTION_GET_USER_STACK,
+    ACTION_GET_USER_STACK_ID, ACTION_OUTPUT,
+};
+use perfsieve_harness::{Event, Fields, pin_to_cpu, sys};
+
+use crate::support::{Observer, Source, Trigger, for_each_case, only};
+
+#[test]
+fn a_stack_helper_succeeds_and_leaves_the_record_whole() -> Result<()> {
+    /// The helpers get room for four frames.
+    const FULL: i64 = 32;
+    let helpers = [
+        (ACTION_GET_KERNEL_STACK, 0),
+        (ACTION_GET_USER_STACK, FULL),
+        (ACTION_GET_USER_STACK_ID, 0),
+        (ACTION_GET_TASK_STACK, FULL),
+    ];
+    let plans = [Fields::CALLCHAIN, Fields::empty()].map(|loads| helpers.map(|it| (loads, it.0)));
+    let observers = Observer::with_actions(plans.as_flattened())?;
+    let trigger = Trigger::new(Source::Breakpoint)?;
+
+    for_each_case(observers.iter().zip(helpers.iter().cycle()), |(observer, &(_, least))| {
+        let mut event = trigger.event()?.sample(Fields::CALLCHAIN).filter(observer).open()?;
+
+        let samples = event.record(|| trigger.hit(1));
+
+        let (view, record) = (&observer.take_views()?[0], &samples?[0]);
+        assert!(view.action_result >= least, "the helper returned {}", view.action_result);
+        assert_eq!(record.user_frames(), trigger.user_frames());
+        assert_eq!(view.sample, only(observer.loads, record), "program and record");
+        Ok(())
+    })
+}
+
+#[test]
+fn writing_to_another_event_leaves_the_record_whole() -> Result<()> {
+    pin_to_cpu(0)?;
+    let trigger = Trigger::new(Source::Breakpoint)?;
+    let observer = Observer::with_actions(&[(Fields::CALLCHAIN, ACTION_OUTPUT)])?.remove(0);
+    let output = Event::software(sys::PERF_COUNT_SW_BPF_OUTPUT).cpu(0);
+    let shallow = output.attr(|attr| attr.sample_max_stack = 2);
+    let mut output = shallow.sample(Fields::CALLCHAIN | Fields::RAW).open()?;
+    observer.bpf.set_slot("outputs", 0, &output)?;
+    let mut event = trigger.event()?.sample(Fields::CALLCHAIN).filter(&observer).open()?;
+
+    output.enable()?;
+    let samples = event.record(|| trigger.hit(1))?;
+
+    assert_eq!(output.samples()?[0].user_frames(), &trigger.user_frames()[..2], "the other event");
+    assert_eq!(samples[0].user_frames(), trigger.user_frames());
+    assert_eq!(observer.take_samples()?, *samples);
+    Ok(())
+}

@@ -1,0 +1,61 @@
+//! What the modules on sample filtering share.
+
+mod observer;
+mod trigger;
+
+use std::fmt::Debug;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+pub use observer::{LOADABLE, Observer, only};
+use perfsieve_harness::Event;
+use perfsieve_harness::sys::{PERF_COUNT_SW_DUMMY, perf_event_attr};
+pub use trigger::{FRAMES, Source, Trigger};
+
+/// Checks every case, and fails with the names of those that failed.
+///
+/// For cases that can share a BPF object: under emulation, loading one costs far more than a check.
+pub fn for_each_case<T: Debug>(
+    cases: impl IntoIterator<Item = T>,
+    mut check: impl FnMut(T) -> Result<()>,
+) -> Result<()> {
+    let mut failed = Vec::new();
+    for case in cases {
+        let name = format!("{case:?}");
+        println!("case {name}");
+        match catch_unwind(AssertUnwindSafe(|| check(case))) {
+            Ok(Ok(())) => continue,
+            Ok(Err(error)) => println!("{error:#}"),
+            Err(_already_printed) => {}
+        }
+        failed.push(name);
+    }
+    ensure!(failed.is_empty(), "these cases failed: {}", failed.join(", "));
+    Ok(())
+}
+
+/// While the result is open, children run their own copies of the caller's inherited events.
+///
+/// If a child inherits all events, the kernel swaps the two sets at a context switch instead of
+/// rescheduling them, and a test of the copies would exercise the originals.
+pub fn keep_events_apart() -> Result<Event> {
+    Event::software(PERF_COUNT_SW_DUMMY).counting().open()
+}
+
+/// Makes an event's times comparable with `workload::now()`.
+pub fn monotonic_clock(attr: &mut perf_event_attr) {
+    attr.set_use_clockid(1);
+    attr.clockid = libc::CLOCK_MONOTONIC;
+}
+
+/// Waits for something that the kernel does in its own time.
+pub fn eventually(what: &str, mut happened: impl FnMut() -> Result<bool>) -> Result<()> {
+    let deadline = Instant::now() + Duration::from_secs(20);
+    while !happened()? {
+        ensure!(Instant::now() < deadline, "gave up waiting for {what}");
+        sleep(Duration::from_millis(2));
+    }
+    Ok(())
+}
