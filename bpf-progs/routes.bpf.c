@@ -165,6 +165,19 @@ int through_stack_bytes(struct bpf_perf_event_data *ctx)
 	return probe_time(copy);
 }
 
+/* A write at a variable offset makes the verifier forget both spills, but only one changes. */
+SEC("perf_event")
+int through_forgotten_spill(struct bpf_perf_event_data *ctx)
+{
+	struct perf_sample_data *data = sample_of(ctx);
+	struct perf_sample_data *volatile spills[2] = { data, data };
+	__u64 other = choice + 1;
+
+	barrier_var(other);
+	spills[other & 1] = NULL;
+	return probe_time(spills[0]);
+}
+
 SEC("perf_event")
 int tail_call_without_cast(struct bpf_perf_event_data *ctx)
 {
@@ -199,6 +212,28 @@ SEC("freplace/replaceable")
 int extension(struct bpf_perf_event_data *ctx)
 {
 	return read_time(sample_of(ctx));
+}
+
+__noinline long find_sample(struct bpf_perf_event_data *ctx)
+{
+	volatile long address = 0;
+
+	barrier_var(ctx);
+	return address;
+}
+
+SEC("perf_event")
+int reads_found_sample(struct bpf_perf_event_data *ctx)
+{
+	long address = find_sample(ctx);
+
+	return address ? probe_time((void *)address) : DROP;
+}
+
+SEC("freplace/find_sample")
+long returns_sample(struct bpf_perf_event_data *ctx)
+{
+	return (long)sample_of(ctx);
 }
 
 /* These two read the callchain instead, with no pointer leaving the program. */

@@ -37,6 +37,7 @@ fn reads_the_time_through_a_pointer_that_escapes() -> Result<()> {
         "through_atomic",
         "through_arithmetic",
         "through_stack_bytes",
+        "through_forgotten_spill",
     ];
     let bpf = Bpf::load(objects::ROUTES, &programs)?;
 
@@ -66,6 +67,18 @@ fn reads_the_time_in_an_extension_of_an_attached_program() -> Result<()> {
     let _link = extension.attach("extension")?;
 
     route.assert_sees_the_time(&extension)
+}
+
+#[test]
+fn reads_the_time_through_a_pointer_that_an_extension_returns() -> Result<()> {
+    let target = Bpf::load(objects::ROUTES, &["reads_found_sample"])?;
+    let mut route = Route::attach(&target, "reads_found_sample")?;
+
+    let extension = Bpf::open(objects::ROUTES, &["returns_sample"])?;
+    let extension = extension.replacing(&target, "find_sample")?.load()?;
+    let _link = extension.attach("returns_sample")?;
+
+    route.assert_sees_the_time(&target)
 }
 
 #[test]
