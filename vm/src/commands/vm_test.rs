@@ -1,6 +1,5 @@
 //! `vm-test`: builds what is stale, boots, runs the selected tests and reports.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -64,26 +63,32 @@ pub struct Args {
 }
 
 pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
-    let expectations = args.run.expectations(host)?;
-    args.machine.check()?;
-    let binaries = Binaries::build(host, args.suite)?;
-    let suite = binaries.tests()?;
-    let tests = select(&suite, &args.filters).or_usage("cannot select tests")?;
-    let tests = args.shard.into_iter().fold(tests, |tests, shard| shard.take(tests));
     if args.list {
+        let tests = args.select(&Binaries::build(host, args.suite)?.tests()?)?;
         print(&String::from_iter(tests.iter().map(|test| format!("{}\n", test.name))))?;
         return Ok(ExitCode::SUCCESS);
     }
-    warn_of_stale_lines(&expectations, &suite);
-    let folder = args.run.folder(host)?;
-    // Emptied now: a bad path fails early, and no old report outlives a run that gives none.
+    // Emptied first, so that no old report outlives a run that gives none.
     let junit_file = args.junit.as_deref().map(create_report).transpose()?;
 
-    let kernels = with_unique_labels(args.kernel.kernels(host)?);
+    // Each input is read before the first long build that does not have to precede it.
+    let expectations = args.run.expectations(host)?;
+    let is_prebuilt = !args.kernel.kernel_image.is_empty();
+    let recipe = (!is_prebuilt).then(|| args.kernel.recipe(host)).transpose()?;
+    let mut kernels = if is_prebuilt { args.kernel.kernels(host)? } else { Vec::new() };
+    args.machine.check()?;
+    let binaries = Binaries::build(host, args.suite)?;
+    let suite = binaries.tests()?;
+    let tests = args.select(&suite)?;
+    warn_of_stale_lines(&expectations, &suite);
+    let folder = args.run.folder(host)?;
+    kernels.extend(recipe.map(|recipe| recipe.build(host)).transpose()?);
     let image = Toolbox::new(host).image_for(&binaries, &tests)?;
+
     let mut runs = Vec::new();
-    for kernel in &kernels {
-        let subfolder = (kernels.len() > 1).then(|| folder.subfolder(&kernel.label)).transpose()?;
+    for (index, kernel) in kernels.iter().enumerate() {
+        let name = format!("{}-{}", index + 1, kernel.release);
+        let subfolder = (kernels.len() > 1).then(|| folder.subfolder(&name)).transpose()?;
         let suite_run = SuiteRun {
             kernel,
             machine: &args.machine,
@@ -111,6 +116,11 @@ pub fn status(verdict: Verdict) -> Status {
 }
 
 impl Args {
+    fn select(&self, suite: &[Test]) -> Result<Vec<Test>> {
+        let tests = select(suite, &self.filters).or_usage("cannot select tests")?;
+        Ok(self.shard.into_iter().fold(tests, |tests, shard| shard.take(tests)))
+    }
+
     /// The pretty report is the result, or else the progress that leads up to one.
     fn show(&self, text: &str) -> Result<()> {
         if self.format == Format::Pretty {
@@ -190,18 +200,4 @@ fn warn_of_stale_lines(expectations: &Expectations, suite: &[Test]) {
             note(format_args!("warning: {}: no test matches `{}`", line.origin, line.tests));
         }
     }
-}
-
-/// Images are often all called `bzImage`.
-fn with_unique_labels(mut kernels: Vec<Kernel>) -> Vec<Kernel> {
-    let mut uses = HashMap::<String, usize>::new();
-    for kernel in &kernels {
-        *uses.entry(kernel.label.clone()).or_default() += 1;
-    }
-    for (index, kernel) in kernels.iter_mut().enumerate() {
-        if uses[&kernel.label] > 1 {
-            kernel.label = format!("{}-{}-{}", index + 1, kernel.label, kernel.release);
-        }
-    }
-    kernels
 }

@@ -19,6 +19,8 @@ use crate::verdict::session::{Ending, Session, Stage};
 
 /// Longer console lines are split.
 const MAX_LINE: u64 = 4096;
+/// The longest single wait, which is how a suspended runner tells that it was.
+const TICK: Duration = Duration::from_secs(1);
 /// How long the last output of a killed emulator may take to arrive.
 const DRAIN_TIME: Duration = Duration::from_secs(10);
 
@@ -83,30 +85,41 @@ impl<'a> Guest<'a> {
     /// Waits for the current stage to end, one way or another. An error is the host's own.
     pub fn finish_stage(&mut self, limit: Duration, sink: Sink<'_>) -> Result<Stage> {
         let started = Instant::now();
-        let mut deadline = started + limit;
+        let mut left = limit;
         let ending = loop {
             if let Some(stage) = self.session.complete_stage(started.elapsed()) {
                 return Ok(stage);
             }
-            let message = match self.receive(deadline) {
-                Ok(message) => message,
-                Err(RecvTimeoutError::Timeout) => break Ending::Hang(limit),
+            if left.is_zero() {
+                break Ending::Hang(limit);
+            }
+            // Time that we spend suspended, or blocked on our own output, is not the guest's.
+            let (before, mut blocked) = (Instant::now(), Duration::ZERO);
+            match self.messages.recv_timeout(left.min(TICK)) {
+                Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => break self.explain_exit()?,
-            };
-            if let Message::Frame(frame) = &message {
-                // A slow reader of our own output is not the guest's fault.
-                let before = Instant::now();
-                sink(frame)?;
-                deadline += before.elapsed();
+                Ok(message) => {
+                    if let Message::Frame(frame) = &message {
+                        let before = Instant::now();
+                        sink(frame)?;
+                        blocked = before.elapsed();
+                    }
+                    if let Err(ending) = self.handle(message)? {
+                        break ending;
+                    }
+                }
             }
-            if let Err(ending) = self.handle(message)? {
-                break ending;
-            }
+            left = left.saturating_sub(before.elapsed().saturating_sub(blocked).min(2 * TICK));
         };
         let elapsed = started.elapsed();
+        self.stop(sink)?;
+        Ok(self.session.abort(ending, elapsed))
+    }
+
+    /// Kills the emulator, and takes in the output and console lines that were on their way.
+    fn stop(&mut self, sink: Sink<'_>) -> Result<()> {
         self.group.kill_all();
-        let deadline = Instant::now() + DRAIN_TIME;
-        while let Ok(message) = self.receive(deadline) {
+        while let Ok(message) = self.messages.recv_timeout(DRAIN_TIME) {
             match &message {
                 Message::Frame(Frame::Event(_)) | Message::Corrupt(_) => continue,
                 Message::Frame(output) => sink(output)?,
@@ -114,15 +127,10 @@ impl<'a> Guest<'a> {
             }
             let _already_ended = self.handle(message)?;
         }
-        Ok(self.session.abort(ending, elapsed))
+        Ok(())
     }
 
-    /// Unlike `recv_timeout` alone, this times out even while messages keep coming.
-    fn receive(&self, deadline: Instant) -> Result<Message, RecvTimeoutError> {
-        let left = deadline.checked_duration_since(Instant::now());
-        self.messages.recv_timeout(left.ok_or(RecvTimeoutError::Timeout)?)
-    }
-
+    /// The inner error means that the boot cannot go on.
     fn handle(&mut self, message: Message) -> Result<Result<(), Ending>> {
         let corrupt = |why| Err(Ending::Truncated(format!("the result stream is corrupt: {why}")));
         Ok(match message {

@@ -61,7 +61,7 @@ fn totals(run: &KernelRun) -> String {
     };
     let mut counts = Vec::from_iter(run.counts().into_iter().map(count));
     if !run.problems.is_empty() {
-        counts.push(format!("{} outside the tests went wrong", run.problems.len()));
+        counts.push("and trouble outside the tests".to_owned());
     }
     let counts = if counts.is_empty() { "no tests".to_owned() } else { counts.join(", ") };
     format!("{verdict} on {}: {counts} ({:.1} s)\n", run.label, run.seconds)

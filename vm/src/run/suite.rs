@@ -21,6 +21,9 @@ use crate::verdict::{KernelRun, Outcome, Problem, TestResult, judge};
 const TEXT_BUDGET: usize = 6 << 20;
 const TEXT_PAST_BUDGET: usize = 1024;
 
+/// Keeps the plan small under a large `--repeat`.
+const MAX_JOBS_PER_BOOT: usize = 2000;
+
 /// Told of each result as soon as it is known. Traces are decoded only later.
 pub type Observer<'a> = &'a mut dyn FnMut(&TestResult) -> Result<()>;
 
@@ -53,7 +56,8 @@ impl SuiteRun<'_> {
         note(format_args!("Booting {} with {}", self.kernel.label, machine.accelerator));
         self.folder.describing(self.kernel, self.machine.backend, || {
             while progress.run.tests.len() < queue.len() {
-                progress.boot_and_test(&mut machine, &queue[progress.run.tests.len()..])?;
+                let rest = &queue[progress.run.tests.len()..];
+                progress.boot_and_test(&mut machine, rest)?;
             }
             Ok(())
         })?;
@@ -85,7 +89,8 @@ struct Progress<'a, 'o> {
 impl Progress<'_, '_> {
     /// Records at least one result, so that the run always ends.
     fn boot_and_test(&mut self, machine: &mut Machine<'_>, queue: &[(&Test, u32)]) -> Result<()> {
-        let jobs = queue.iter().map(|(test, _)| job(test)).collect();
+        let planned = &queue[..queue.len().min(MAX_JOBS_PER_BOOT)];
+        let jobs = planned.iter().map(|(test, _)| job(test)).collect();
         let (mut guest, boot) = machine.boot(jobs, self.expectations)?;
         self.run.boots += 1;
         self.note_problem(&boot, "during boot");
@@ -94,7 +99,7 @@ impl Progress<'_, '_> {
             self.run.tests.extend(not_run);
             return Ok(());
         }
-        for (test, round) in queue {
+        for (test, round) in planned {
             let limit =
                 if test.is_extra { machine.long_deadline() } else { machine.test_deadline() };
             guest.proceed();
