@@ -163,12 +163,12 @@ mod stream_that {
     }
 }
 
-/// More than the runner may hold in memory.
+/// Uncapped and spelt out as text, this would take the runner 160 MiB.
 #[test]
 fn floods_its_output() -> Result<()> {
     let block = vec![0xff; 1 << 20];
     let mut output = fs::File::options().write(true).open("/dev/stdout")?;
-    (0..256).try_for_each(|_| output.write_all(&block))?;
+    (0..32).try_for_each(|_| output.write_all(&block))?;
     bail!("after the flood")
 }
 

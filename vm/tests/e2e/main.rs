@@ -4,6 +4,7 @@ mod bisect;
 mod build;
 mod cache;
 mod fetch;
+mod guest;
 mod series;
 mod set_up;
 mod toy;

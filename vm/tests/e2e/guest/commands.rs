@@ -1,0 +1,119 @@
+//! `vm-run` and `vm-shell`.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use perfsieve::guest::{Binaries, Image, Suite, Tool, Toolbox};
+use perfsieve::host::Host;
+use perfsieve::kernel::{Kernel, Profile};
+use perfsieve::machine::{Clock, MachineOptions};
+use perfsieve::process::describe;
+use perfsieve::run::command::CommandRun;
+use rustix::process::Signal;
+
+use super::interruptions::send;
+use super::{Run, SERIES_KERNEL, assert_holds};
+use crate::toy::{Outcome, spawn, wait_until};
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_command_s_streams_status_and_copied_files_pass_unchanged() {
+    let run = Run::new();
+    let input: Vec<u8> = (0..200_000_u32).map(|index| (index % 251) as u8).collect();
+    fs::write(run.path("input"), &input).unwrap();
+    fs::create_dir(run.path("data")).unwrap();
+    fs::write(run.path("data/a b"), "copied\n").unwrap();
+
+    let mut command = run.command("vm-run");
+    command.args(["--copy", "/bin/bash:/opt/", "--copy", "data", "--"]);
+    command.args(["bash", "-c", r#"cat; cat "$0" >&2; exit 7"#, "data/a b"]);
+    let output = command.stdin(File::open(run.path("input")).unwrap()).output().unwrap();
+
+    assert!(output.stdout == input, "{}", String::from_utf8_lossy(&output.stderr));
+    Outcome::from(output).expect(7).says("copied\n");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_splat_outweighs_a_command_s_success() {
+    let warn = "echo WARNING >/sys/kernel/debug/provoke-crash/DIRECT";
+    let run = Run::new();
+    Outcome::of(run.command("vm-run").args(["sh", "-c", warn])).expect(1).says("lkdtm/bugs.c:");
+}
+
+#[test]
+#[ignore = "needs a kernel and the guest's programs"]
+fn a_copy_that_cannot_work_is_a_wrong_call() {
+    for (copy, complaint) in [
+        ("missing", "cannot copy missing"),
+        ("/bin/bash:/init", "needs /init for itself"),
+        ("/bin/bash:/bin", "/bin is a folder"),
+        ("/dev/null:null", "not a regular file"),
+    ] {
+        let run = Run::new();
+        Outcome::of(run.command("vm-run").args(["--copy", copy, "true"])).expect(2).says(complaint);
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn the_shell_has_a_terminal_and_restores_ours_even_after_sigkill() {
+    let run = Run::new();
+    let shell = describe(run.command("vm-shell").arg("--no-perf"));
+    let script = format!(
+        r#"before=$(stty -g); {shell}
+        for _ in $(seq 600); do [ "$(stty -g)" = "$before" ] && exit 0; sleep 0.1; done; exit 1"#
+    );
+    let mut terminal = Command::new("script");
+    terminal
+        .args(["--quiet", "--return", "--flush", "--command", &script])
+        .arg(run.path("typescript"));
+    let mut terminal = spawn(terminal.env("SHELL", "/bin/sh").stdin(Stdio::piped()));
+
+    wait_until("the shell prompts", || run.read("typescript").contains("# "));
+    terminal.stdin.as_mut().unwrap().write_all(b"tty\n").unwrap();
+    wait_until("the shell answers", || run.read("typescript").contains("/dev/pts/0"));
+    send(run.process("perfsieve"), Signal::KILL);
+
+    Outcome::from(terminal.wait_with_output().unwrap()).expect(0);
+    wait_until("QEMU is gone", || run.qemu().is_none());
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn gdb_attaches_with_the_printed_command() {
+    let run = Run::new();
+    let mut shell =
+        spawn(run.command("vm-shell").args(["--gdb", "--no-perf"]).stdin(Stdio::piped()));
+    let mut notes = BufReader::new(shell.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let attach =
+        notes.find_map(|line| Some(line.strip_prefix("Attach with: ")?.to_owned())).unwrap();
+    wait_until("the guest boots", || run.read("run/console.log").contains(": booted"));
+
+    let gdb = format!("{attach} --batch --readnever -ex 'x/s &linux_banner' -ex detach");
+    assert_holds(
+        &Outcome::of(Command::new("sh").args(["-c", &gdb])).expect(0).stdout,
+        "Linux version",
+    );
+
+    shell.stdin.take().unwrap().write_all(b"exit 3\n").unwrap();
+    assert_eq!(shell.wait().unwrap().code(), Some(3));
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn counting_instructions_takes_one_cpu_and_no_time_to_sleep() {
+    let host = &Host::open().unwrap();
+    let mut image = Image::new(&Binaries::build(host, Suite::Main).unwrap()).unwrap();
+    Toolbox::new(host).install([Tool::Busybox], &mut image).unwrap();
+    let command = CommandRun {
+        kernel: &Kernel::prebuilt(&SERIES_KERNEL, Profile::Default).unwrap(),
+        machine: &MachineOptions { timeout: Some(Duration::from_secs(120)), ..Default::default() },
+        image: &image,
+        argv: ["sh", "-c", "sleep 150; nproc"].map(String::from).into(),
+        clock: Clock::Instructions,
+    };
+    assert_eq!(command.output(host).unwrap().stdout, "1\n");
+}

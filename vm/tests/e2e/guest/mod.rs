@@ -1,0 +1,110 @@
+//! Tests that boot real guests. They use the user's cache, since they need a real kernel.
+
+mod commands;
+mod interruptions;
+mod reports;
+mod verdicts;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::toy::Outcome;
+
+static SERIES_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| kernel("SERIES", &[]));
+static STOCK_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| kernel("STOCK", &["--patches", "none"]));
+static DEBUG_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| kernel("DEBUG", &["--profile", "debug"]));
+
+/// `PERFSIEVE_TEST_{SERIES,STOCK,DEBUG}_KERNEL` name images to use instead of building them.
+fn kernel(name: &str, options: &[&str]) -> PathBuf {
+    match env::var_os(format!("PERFSIEVE_TEST_{name}_KERNEL")) {
+        Some(image) => image.into(),
+        None => Outcome::of(perfsieve().args(["build", "kernel"]).args(options)).image(),
+    }
+}
+
+fn perfsieve() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_perfsieve"))
+}
+
+/// A working folder whose name would break a careless command line.
+struct Run {
+    folder: TempDir,
+    kernel: &'static Path,
+}
+
+impl Run {
+    fn new() -> Run {
+        Run::on(&SERIES_KERNEL)
+    }
+
+    fn on(kernel: &'static Path) -> Run {
+        Run { folder: TempDir::with_prefix("a run, of ").unwrap(), kernel }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
+    }
+
+    /// A subcommand that leaves its run folder in `run/`.
+    fn command(&self, subcommand: &str) -> Command {
+        let mut command = perfsieve();
+        command
+            .current_dir(self.folder.path())
+            .args([subcommand, "--run-dir"])
+            .arg(self.path("run"));
+        command.arg("--kernel-image").arg(self.kernel);
+        command
+    }
+
+    /// `vm-test` on the suite of deliberate faults.
+    fn faults(&self, arguments: &str) -> Command {
+        let mut command = self.command("vm-test");
+        command.args(["--suite", "faults"]).args(arguments.split_whitespace());
+        command
+    }
+
+    /// The first kernel's part of the JSON report.
+    fn results(&self) -> Value {
+        serde_json::from_str::<Value>(&self.read("run/results.json")).unwrap()["kernels"][0].take()
+    }
+
+    /// `NAME OUTCOME [CAUSE]` for each result.
+    fn outcomes(&self) -> Vec<String> {
+        let line = |test: &Value| {
+            let words = ["name", "outcome", "cause"].map(|field| test[field].as_str());
+            Vec::from_iter(words.into_iter().flatten()).join(" ")
+        };
+        self.results()["tests"].as_array().unwrap().iter().map(line).collect()
+    }
+
+    /// The id of a live process that runs `program` for this run.
+    fn process(&self, program: &str) -> Option<i32> {
+        let is_ours = |line: String| {
+            let runs_program =
+                line.split('\0').next().is_some_and(|first| first.ends_with(program));
+            runs_program && line.contains(self.folder.path().to_str().unwrap())
+        };
+        let processes = fs::read_dir("/proc").unwrap().flatten();
+        let mut ours =
+            processes.filter(|it| fs::read_to_string(it.path().join("cmdline")).is_ok_and(is_ours));
+        ours.find_map(|entry| entry.file_name().to_str()?.parse().ok())
+    }
+
+    fn qemu(&self) -> Option<i32> {
+        self.process("qemu-system-x86_64")
+    }
+}
+
+#[track_caller]
+fn assert_holds(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}

@@ -1,0 +1,201 @@
+//! Whatever a test or a kernel does, the verdict is right and it arrives.
+
+use std::fs;
+
+use super::{DEBUG_KERNEL, Run, SERIES_KERNEL, assert_holds};
+use crate::toy::{Outcome, spawn, wait_until};
+
+fn first_splat(run: &Run, test: usize) -> String {
+    run.results()["tests"][test]["splats"][0]["text"].as_str().unwrap().to_owned()
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn only_a_process_that_reports_success_passes() {
+    let run = Run::new();
+    Outcome::of(&mut run.faults("process_that survivor")).expect(1);
+    assert_eq!(
+        run.outcomes(),
+        [
+            "process_that::aborts fail test",
+            "process_that::exits_without_reporting fail test",
+            "process_that::fails fail test",
+            "process_that::leaves_a_daemon pass",
+            "process_that::passes_every_other_time pass",
+            "process_that::prints_noise fail test",
+            "process_that::skips skip",
+            "survivor pass",
+        ]
+    );
+    assert_eq!(run.results()["boots"], 1);
+    assert_eq!(run.results()["tests"][6]["reason"], "no such hardware");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_splat_fails_its_test_with_a_decoded_trace_and_the_rest_still_run() {
+    let run = Run::new();
+    Outcome::of(&mut run.faults("kernel_that::* survivor")).expect(1);
+    assert_eq!(
+        run.outcomes(),
+        [
+            "kernel_that::hits_a_bug fail panic",
+            "kernel_that::oopses fail panic",
+            "kernel_that::panics fail panic",
+            "kernel_that::warns fail splat",
+            "survivor pass",
+        ]
+    );
+    assert_eq!(run.results()["boots"], 5);
+    for (test, start) in
+        ["kernel BUG at", "BUG: kernel NULL", "Kernel panic", "WARNING: "].iter().enumerate()
+    {
+        assert_holds(run.results()["tests"][test]["reason"].as_str().unwrap(), start);
+        assert_holds(&first_splat(&run, test), "(fs/read_write.c:");
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn kasan_and_lockdep_reports_fail_their_tests() {
+    let run = Run::on(&DEBUG_KERNEL);
+    Outcome::of(&mut run.faults("debug_kernel_that survivor")).expect(1);
+    let tests = &run.results()["tests"];
+    for (test, kind) in ["sanitizer", "lockdep"].into_iter().enumerate() {
+        assert_eq!(tests[test]["outcome"], "fail");
+        assert!(
+            tests[test]["splats"].as_array().unwrap().iter().any(|it| it["kind"] == kind),
+            "{tests}"
+        );
+    }
+    assert_holds(&first_splat(&run, 0), "(drivers/misc/lkdtm/heap.c:");
+    assert_eq!(tests[2]["outcome"], "pass");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_hang_is_blamed_on_its_test_and_keeps_its_output() {
+    let run = Run::new();
+    Outcome::of(&mut run.faults("--timeout 10 hang::in_user_space survivor")).expect(1);
+    assert_eq!(run.outcomes(), ["hang::in_user_space fail hang", "survivor pass"]);
+    assert_holds(&run.read("run/tests/hang.in_user_space.log"), "last words");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn an_rcu_stall_is_shown_with_the_hang_that_it_is_part_of() {
+    let run = Run::new();
+    Outcome::of(&mut run.faults("--timeout 15 hang::stalling_rcu")).expect(1);
+    assert_eq!(run.outcomes(), ["hang::stalling_rcu fail hang"]);
+    assert_holds(&first_splat(&run, 0), "rcu: INFO: rcu_");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_truncated_or_corrupt_result_stream_cannot_pass() {
+    let run = Run::new();
+    Outcome::of(&mut run.faults("stream_that")).expect(1);
+    assert_eq!(
+        run.outcomes(),
+        [
+            "stream_that::ends_inside_a_frame fail truncated",
+            "stream_that::is_corrupt fail truncated"
+        ]
+    );
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn trouble_during_boot_fails_the_run() {
+    for (fault, options, outcome, reason) in [
+        ("WARNING", "", "survivor pass", "during boot: WARNING: "),
+        ("PANIC", "", "survivor no_result", "during boot: Kernel panic"),
+        ("LOOP", "--boot-timeout 2", "survivor no_result", "during boot: timed out after 2 s"),
+    ] {
+        let run = Run::new();
+        let provoke =
+            format!("--append lkdtm.cpoint_name=DIRECT --append lkdtm.cpoint_type={fault}");
+        let finished = Outcome::of(&mut run.faults(&format!("{provoke} {options} survivor")));
+        assert_holds(&finished.expect(1).stdout, reason);
+        assert_eq!(run.outcomes(), [outcome]);
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn expected_failures_and_allowed_splats_pass_but_an_unexpected_pass_does_not() {
+    let known =
+        "*::fails # on purpose\r\nsplat: lkdtm_WARNING # on purpose\r\nsurvivor # wrong\r\n";
+    for (tests, status, outcomes) in [
+        (
+            "::fails ::warns",
+            0,
+            &["kernel_that::warns pass", "process_that::fails expected_failure test"][..],
+        ),
+        ("survivor", 1, &["survivor unexpected_pass"]),
+    ] {
+        let run = Run::new();
+        fs::write(run.path("known.txt"), known).unwrap();
+        Outcome::of(run.faults(tests).args(["--expect", "known.txt"])).expect(status);
+        assert_eq!(run.outcomes(), outcomes);
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_flood_is_capped_and_does_not_grow_the_runner() {
+    let run = Run::new();
+    let mut runner = spawn(&mut run.faults("floods_its_output"));
+    let (status_file, output) =
+        (format!("/proc/{}/status", runner.id()), runner.stdout.take().unwrap());
+    std::thread::spawn(move || std::io::read_to_string(output));
+    let mut peak_kib = 0;
+    wait_until("the flood ends", || {
+        let status = fs::read_to_string(&status_file).unwrap_or_default();
+        let peak = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next());
+        peak_kib = peak.map_or(peak_kib, |peak| peak.parse().unwrap());
+        runner.try_wait().unwrap().is_some()
+    });
+    assert!((1..100 * 1024).contains(&peak_kib), "the runner grew to {peak_kib} KiB");
+    assert_eq!(run.outcomes(), ["floods_its_output fail test"]);
+    let kept = run.read("run/tests/floods_its_output.log");
+    assert!(kept.len() < 5 << 20 && kept.starts_with("\nrunning 1 test\n\\xff"));
+    assert!(kept.contains(" bytes omitted]\n") && kept.contains("after the flood"));
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_kernel_without_a_virtio_console_reports_over_a_serial_port() {
+    let run = Run::new();
+    let mut command = run.faults("--append initcall_blacklist=virtio_console_init survivor");
+    Outcome::of(&mut command).expect(0).says("serial port");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_guest_that_is_not_the_kernel_in_the_image_s_header_gives_no_verdict() {
+    let run = Run::new();
+    let mut image = fs::read(&*SERIES_KERNEL).unwrap();
+    let version = 0x200 + usize::from(u16::from_le_bytes([image[0x20e], image[0x20f]]));
+    image[version] = b'9';
+    fs::write(run.path("other"), image).unwrap();
+    let mut command = super::perfsieve();
+    command
+        .args(["vm-test", "--suite", "faults", "survivor", "--kernel-image"])
+        .arg(run.path("other"));
+    Outcome::of(&mut command).expect(125).says("the guest runs");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn virtme_ng_gives_the_same_verdicts() {
+    let run = Run::new();
+    let mut command =
+        run.faults("--backend virtme-ng --boot-timeout 600 ::leaves_a_daemon ::is_corrupt");
+    Outcome::of(&mut command).expect(1);
+    assert_eq!(
+        run.outcomes(),
+        ["process_that::leaves_a_daemon pass", "stream_that::is_corrupt fail truncated"]
+    );
+    assert_holds(&run.read("run/console.log"), "virtme");
+}
