@@ -39,6 +39,12 @@ fn an_error_in_the_text_names_its_column_and_leaves_the_file_alone() -> Result<(
 }
 
 #[test]
+fn a_negated_option_is_refused() -> Result<()> {
+    let perf = perf_record("-e page-faults --no-filter")?;
+    assert_refused(&perf, "--filter option cannot be negated", "perf.data")
+}
+
+#[test]
 fn a_term_that_is_not_sampled_names_its_flag_and_option() -> Result<()> {
     let perf = perf_record("")?.event("page-faults", &["ip > 0 || !(addr > 0)"]);
     let message =
