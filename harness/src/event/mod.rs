@@ -1,6 +1,7 @@
 //! Perf events.
 
 mod builder;
+mod extensions;
 mod sources;
 
 use std::ffi::CStr;

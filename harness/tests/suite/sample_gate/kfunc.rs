@@ -1,0 +1,137 @@
+//! Who may call `bpf_perf_event_gate_add()`, and with what.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use anyhow::Result;
+use libbpf_rs::MapCore;
+use perfsieve_harness::probe::Probe;
+use perfsieve_harness::uapi::{PERF_GATE_ALL_SLOTS, PERF_GATE_CURRENT_CPU};
+use perfsieve_harness::workload::{
+    MARKED_SYSCALL_FUNCTION, marked_syscall, probed_function, probed_function_address,
+};
+use perfsieve_harness::{Bpf, Errno, Event, errno, objects, pin_to_cpu};
+use rstest::rstest;
+
+use super::{Remote, is_open, page_faults};
+
+#[rstest]
+#[case::kprobe(Probe::kernel_function(MARKED_SYSCALL_FUNCTION), || marked_syscall(0))]
+#[case::uprobe(Probe::own_code(probed_function_address()).unwrap(), || _ = probed_function(0))]
+fn a_probe_moves_the_gate(#[case] probe: Probe, #[case] trigger: fn()) -> Result<()> {
+    closes_and_opens(&Remote::on(Event::probe(&probe)?, "on_probe", trigger)?)
+}
+
+#[test]
+fn a_raw_tracepoint_moves_the_gate() -> Result<()> {
+    let bpf = Bpf::load(objects::GATE_REMOTE, &["on_raw_tracepoint"])?;
+    let _link = bpf.attach("on_raw_tracepoint")?;
+    closes_and_opens(&Remote { bpf, trigger: || marked_syscall(0), _probe: None })
+}
+
+fn closes_and_opens(remote: &Remote) -> Result<()> {
+    let mut event = page_faults().open()?;
+    remote.bpf.set_slot("events", 0, &event)?;
+
+    remote.add(0, 1)?;
+    assert!(!is_open(&mut event)?);
+    remote.add(0, -1)?;
+    assert!(is_open(&mut event)?);
+    Ok(())
+}
+
+#[test]
+fn the_index_chooses_the_events() -> Result<()> {
+    pin_to_cpu(1)?;
+    let mut events = [page_faults().open()?, page_faults().open()?, page_faults().open()?];
+    let remote = Remote::holding(&[&events[0], &events[1]])?;
+    remote.bpf.set_slot("events", 63, &events[2])?;
+
+    for (index, expected) in [
+        (0, [false, true, true]),
+        (63, [true, true, false]),
+        (PERF_GATE_CURRENT_CPU, [true, false, true]),
+        (PERF_GATE_ALL_SLOTS, [false, false, false]),
+    ] {
+        remote.add(index, 1)?;
+        let open: Vec<_> = events.iter_mut().map(is_open).collect::<Result<_>>()?;
+        assert_eq!(open, expected, "index {index:#x}");
+        remote.add(index, -1)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn an_empty_slot_a_bad_index_and_an_inherited_event_are_errors() -> Result<()> {
+    pin_to_cpu(0)?;
+    let remote = Remote::holding(&[])?;
+    let inherited = page_faults().inherit().cpu(0).open()?;
+    assert_eq!(errno(remote.bpf.set_slot("events", 0, &inherited)), Some(Errno::OPNOTSUPP));
+    assert_eq!(errno(remote.add(PERF_GATE_ALL_SLOTS, 1)), Some(Errno::NOENT), "an empty array");
+
+    let mut event = page_faults().open()?;
+    remote.bpf.set_slot("events", 1, &event)?;
+    for (index, expected) in [
+        (0, Errno::NOENT),
+        (PERF_GATE_CURRENT_CPU, Errno::NOENT),
+        (64, Errno::TOOBIG),
+        (PERF_GATE_CURRENT_CPU - 1, Errno::TOOBIG),
+        (PERF_GATE_ALL_SLOTS | 1, Errno::INVAL),
+        (u64::MAX, Errno::INVAL),
+    ] {
+        assert_eq!(errno(remote.add(index, 1)), Some(expected), "index {index:#x}");
+    }
+    assert!(is_open(&mut event)?, "a failed call moved a gate");
+    Ok(())
+}
+
+const NOT_AN_EVENT_ARRAY: &str = "arg#0 expected constant pointer to perf event array";
+
+#[rstest]
+#[case::other_map_type("other_map_type", NOT_AN_EVENT_ARRAY)]
+#[case::null_map("null_map", NOT_AN_EVENT_ARRAY)]
+#[case::loaded_map_pointer("loaded_map_pointer", NOT_AN_EVENT_ARRAY)]
+#[case::other_program_type("other_program_type", "bpf_perf_event_gate_add is not allowed")]
+fn the_verifier_refuses(#[case] program: &str, #[case] reason: &str) -> Result<()> {
+    let log = Bpf::refusal(objects::GATE_REFUSED, program)?;
+    assert!(log.contains(reason), "{log}");
+    Ok(())
+}
+
+#[test]
+fn no_move_is_lost_while_other_events_are_replaced_and_closed() -> Result<()> {
+    pin_to_cpu(1)?;
+    let mut survivor = page_faults().open()?;
+    let remote = Remote::holding(&[&survivor])?;
+    let events = remote.bpf.map("events")?;
+    remote.add(PERF_GATE_ALL_SLOTS, 1)?;
+    let done = AtomicBool::new(false);
+
+    let moves = thread::scope(|scope| {
+        let mover = scope.spawn(|| {
+            let mut moves = 0;
+            while !done.load(Ordering::Relaxed) {
+                marked_syscall(0);
+                moves += 1;
+            }
+            moves
+        });
+        let replaced = pin_to_cpu(0).and_then(|()| {
+            (0..100).try_for_each(|round| {
+                remote.bpf.set_slot("events", 1, &page_faults().ring_pages(1).open()?)?;
+                if round % 2 == 0 {
+                    events.delete(&1u32.to_ne_bytes())?;
+                }
+                Ok(())
+            })
+        });
+        done.store(true, Ordering::Relaxed);
+        replaced.map(|()| mover.join().unwrap())
+    })?;
+
+    remote.add(0, -moves)?;
+    assert!(!is_open(&mut survivor)?, "the gate should be at 1");
+    remote.add(0, -1)?;
+    assert!(is_open(&mut survivor)?, "the gate should be at 0");
+    Ok(())
+}

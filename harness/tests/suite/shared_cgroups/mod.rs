@@ -1,0 +1,40 @@
+//! One per-CPU counting event keeps a total for each attached cgroup.
+
+mod errors;
+mod groups;
+mod lifetime;
+mod totals;
+
+use anyhow::Result;
+use perfsieve_harness::workload::{MARKED_SYSCALL_TRACEPOINT, marked_syscall};
+use perfsieve_harness::{Cgroup, Event, EventBuilder, ReadFormat, Target};
+
+/// The id of the root cgroup, whose total is that of the whole CPU.
+const ROOT: u64 = 1;
+
+/// Makes `event` a counter of all that runs on `cpu`, with nothing but the count to read.
+fn on_cpu(event: EventBuilder, cpu: u32) -> EventBuilder {
+    event.counting().read_format(ReadFormat::empty()).target(Target::AllTasks).cpu(cpu)
+}
+
+/// Counts what [`mark`] does on `cpu`, and nothing else.
+fn marks<'a>(cpu: u32) -> Result<EventBuilder<'a>> {
+    Ok(on_cpu(Event::tracepoint(MARKED_SYSCALL_TRACEPOINT)?, cpu))
+}
+
+fn mark(times: u64) {
+    (0..times).for_each(marked_syscall);
+}
+
+/// Opens `event`, attaches `cgroups` and enables it.
+fn share(event: EventBuilder, cgroups: &[&Cgroup]) -> Result<Event> {
+    let event = event.open()?;
+    event.attach_cgroups(&cgroups.iter().map(|cgroup| cgroup.id()).collect::<Vec<_>>())?;
+    event.enable()?;
+    Ok(event)
+}
+
+/// A cgroup's count, of an event whose read format has no group.
+fn total(event: &Event, cgroup: &Cgroup) -> Result<u64> {
+    Ok(event.read_cgroup(cgroup.id())?[0])
+}
