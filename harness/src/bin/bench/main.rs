@@ -2,6 +2,7 @@
 //!
 //! It measures guest nanoseconds, which are instructions under QEMU's `-icount shift=0,sleep=off`.
 
+mod cgroup;
 mod measure;
 mod record;
 mod sample;
@@ -11,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 /// A name such as `sample/drop`, and the function that measures it.
 type Case = (&'static str, fn() -> Result<u64>);
 
-const TOPICS: &[&[Case]] = &[sample::CASES, record::CASES];
+const TOPICS: &[&[Case]] = &[sample::CASES, record::CASES, cgroup::CASES];
 
 fn main() -> Result<()> {
     let known = TOPICS.concat();

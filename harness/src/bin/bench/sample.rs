@@ -8,14 +8,22 @@ use crate::Case;
 use crate::measure::{instructions, median};
 
 pub const CASES: &[Case] = &[
-    ("sample/no-program", || added_per_fault(None, Verdict::Keep)),
-    ("sample/no-cast-drop", || added_per_fault(Some("drop_without_cast"), Verdict::Drop)),
-    ("sample/drop", || added_per_fault(Some("test_pid_and_addr"), Verdict::Drop)),
-    ("sample/keep", || added_per_fault(Some("test_pid_and_addr"), Verdict::Keep)),
+    ("sample/no-program", || added_per_fault(Judge::Nobody, Verdict::Keep)),
+    ("sample/no-cast-drop", || added_per_fault(Judge::Program("drop_without_cast"), Verdict::Drop)),
+    ("sample/drop", || added_per_fault(Judge::Program("test_pid_and_addr"), Verdict::Drop)),
+    ("sample/keep", || added_per_fault(Judge::Program("test_pid_and_addr"), Verdict::Keep)),
+    ("gate/closed", || added_per_fault(Judge::ClosedGate, Verdict::Drop)),
 ];
 
 pub const FAULTS: usize = 256;
 const FRAMES: usize = 32;
+
+/// What decides about each sample.
+enum Judge {
+    Nobody,
+    Program(&'static str),
+    ClosedGate,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Verdict {
@@ -23,18 +31,22 @@ enum Verdict {
     Keep,
 }
 
-fn added_per_fault(program: Option<&str>, verdict: Verdict) -> Result<u64> {
+fn added_per_fault(judge: Judge, verdict: Verdict) -> Result<u64> {
     let pages = FreshPages::map(FAULTS)?;
     let kept = if verdict == Verdict::Keep { FAULTS } else { 0 };
     let bare = median(|| fault_all(&pages))?;
 
     let fields = Fields::IP | Fields::TID | Fields::TIME | Fields::ADDR | Fields::CALLCHAIN;
     let mut event = Event::page_faults().sample(fields).ring_pages(256).open()?;
-    if let Some(program) = program {
-        let bpf = Bpf::load(objects::SAMPLE_BENCH, &[program])?;
-        // The pid matches either way, so that the program always goes on to the address.
-        bpf.set("window", sample_window { pid: pid(), ..pages.span(0..kept).into() })?;
-        event.attach(&bpf)?;
+    match judge {
+        Judge::Nobody => {}
+        Judge::ClosedGate => event.set_gate(1)?,
+        Judge::Program(program) => {
+            let bpf = Bpf::load(objects::SAMPLE_BENCH, &[program])?;
+            // The pid matches either way, so that the program always goes on to the address.
+            bpf.set("window", sample_window { pid: pid(), ..pages.span(0..kept).into() })?;
+            event.attach(&bpf)?;
+        }
     }
     let sampled = median(|| {
         let cost = event.while_enabled(|| fault_all(&pages))??;

@@ -1,0 +1,105 @@
+//! The instructions of a context switch in a pipe ping-pong across two cgroups.
+
+use std::io::{self, Read, Write};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use perfsieve_harness::{Cgroup, Child, Event, EventBuilder, Target, pin_to_cpu, sys};
+use rustix::process::{Resource, Rlimit, setrlimit};
+
+use crate::Case;
+use crate::measure::{instructions, median};
+
+pub const CASES: &[Case] = &[
+    ("cgroup/switch-unused", || with_cgroups(2, per_switch_without_events)),
+    ("cgroup/ordinary-200", || with_cgroups(200, added_by_ordinary_events)),
+    ("cgroup/shared-200", || with_cgroups(200, added_by_shared_events)),
+    ("cgroup/shared-2000", || with_cgroups(2000, added_by_shared_events)),
+];
+
+const ROUND_TRIPS: u64 = 200;
+
+/// The first one's count shows that the events were at work.
+const COUNTERS: [u32; 8] = [
+    sys::PERF_COUNT_SW_CONTEXT_SWITCHES,
+    sys::PERF_COUNT_SW_CPU_CLOCK,
+    sys::PERF_COUNT_SW_TASK_CLOCK,
+    sys::PERF_COUNT_SW_CPU_MIGRATIONS,
+    sys::PERF_COUNT_SW_PAGE_FAULTS,
+    sys::PERF_COUNT_SW_PAGE_FAULTS_MIN,
+    sys::PERF_COUNT_SW_PAGE_FAULTS_MAJ,
+    sys::PERF_COUNT_SW_ALIGNMENT_FAULTS,
+];
+
+fn with_cgroups(count: usize, measure: fn(&[Cgroup]) -> Result<u64>) -> Result<u64> {
+    pin_to_cpu(0)?;
+    setrlimit(Resource::Nofile, Rlimit { current: Some(4096), maximum: Some(4096) })?;
+    let parent = Cgroup::create("bench")?;
+    let cgroups = (0..count).map(|number| parent.child(&number.to_string()));
+    measure(&cgroups.collect::<Result<Vec<_>>>()?)
+}
+
+fn per_switch_without_events(cgroups: &[Cgroup]) -> Result<u64> {
+    // The kernel keeps perf's scheduler hooks on for a second after their last user.
+    thread::sleep(Duration::from_millis(1500));
+    per_switch(cgroups)
+}
+
+fn added_by_ordinary_events(cgroups: &[Cgroup]) -> Result<u64> {
+    let bare = per_switch_without_events(cgroups)?;
+    let mut events = Vec::new();
+    for cgroup in cgroups {
+        for config in COUNTERS {
+            events.push(counter(config).target(Target::Cgroup(cgroup)).open()?);
+        }
+    }
+    let counted = per_switch(cgroups)?;
+    added(bare, counted, events[0].count()?)
+}
+
+fn added_by_shared_events(cgroups: &[Cgroup]) -> Result<u64> {
+    let bare = per_switch_without_events(cgroups)?;
+    let ids: Vec<_> = cgroups.iter().map(Cgroup::id).collect();
+    let mut events = Vec::new();
+    for config in COUNTERS {
+        let event = counter(config).target(Target::AllTasks).open()?;
+        event.attach_cgroups(&ids)?;
+        events.push(event);
+    }
+    let counted = per_switch(cgroups)?;
+    added(bare, counted, events[0].read_cgroup(ids[0])?[0])
+}
+
+fn counter<'a>(config: u32) -> EventBuilder<'a> {
+    Event::software(config).counting().cpu(0).attr(|attr| attr.set_disabled(0))
+}
+
+fn added(bare: u64, counted: u64, switches_seen: u64) -> Result<u64> {
+    ensure!(switches_seen >= ROUND_TRIPS, "the events saw only {switches_seen} switches");
+    ensure!(counted > bare, "the events cost nothing: is the guest running under -icount?");
+    Ok(counted - bare)
+}
+
+/// Between the first cgroup and the last. It includes one `write()` and one `read()`.
+fn per_switch(cgroups: &[Cgroup]) -> Result<u64> {
+    let (mut pings, mut ping) = io::pipe()?;
+    let (mut pongs, mut pong) = io::pipe()?;
+    let mut partner = Child::paused(move || {
+        loop {
+            pings.read_exact(&mut [0])?;
+            pong.write_all(&[0])?;
+        }
+    })?;
+    cgroups[cgroups.len() - 1].add(partner.pid())?;
+    cgroups[0].enter()?;
+    partner.start()?;
+
+    let mut round_trip = || ping.write_all(&[0]).and_then(|()| pongs.read_exact(&mut [0]));
+    median(|| {
+        let mut outcome = Ok(());
+        let cost = instructions(|| outcome = (0..ROUND_TRIPS).try_for_each(|_| round_trip()));
+        outcome?;
+        Ok(cost / (2 * ROUND_TRIPS))
+    })
+}
