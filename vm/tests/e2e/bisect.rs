@@ -16,7 +16,8 @@ prepare: ;
 bzImage:
 \tmkdir -p $(O)/arch/x86/boot
 \tcp \"$$(cat Kbuild)/bzImage\" $(O)/arch/x86/boot/
-\tld -b binary Kbuild -e 0 -o $(O)/vmlinux --build-id=0x$$(cat \"$$(cat Kbuild)/build-id\")
+\techo nop | as -o $(O)/empty.o
+\tld $(O)/empty.o -e 0 -o $(O)/vmlinux --build-id=0x$$(cat \"$$(cat Kbuild)/build-id\")
 ";
 
 #[test]
