@@ -1,7 +1,9 @@
 //! A child's copy of an event uses whichever program the original has.
 
+use std::cell::Cell;
+
 use anyhow::Result;
-use perfsieve_harness::{Event, Fields, pin_to_cpu};
+use perfsieve_harness::{Child, Event, Fields, pin_to_cpu};
 
 use crate::support::{Observer, Source, Trigger, keep_events_apart};
 
@@ -45,13 +47,18 @@ fn attaching_reaches_existing_children_with_the_cookie() -> Result<()> {
 #[test]
 fn detaching_reaches_children_and_the_parent() -> Result<()> {
     let (trigger, mut event, observer) = inherited_breakpoint()?;
-    let link = event.link(&observer)?;
+    let link = Cell::new(Some(event.link(&observer)?));
     // Switching to a child swaps the two tasks' events, so the parent may end up with a copy.
     trigger.in_child(6)?.finish()?;
     assert_eq!(event.samples()?.len(), 3, "a child's samples while linked");
-    let child = trigger.in_child(6)?;
+    // The link lasts until the child has closed its copy of the descriptor too.
+    let child = Child::paused(|| {
+        drop(link.take());
+        trigger.hit(6);
+        Ok(())
+    })?;
 
-    drop(link);
+    drop(link.take());
 
     child.finish()?;
     assert_eq!(event.samples()?.len(), 6, "a child's samples after detaching");
