@@ -11,14 +11,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::Bench;
 use super::targets::Figure;
+use crate::files;
 use crate::kernel::{KernelOptions, Recipe};
-use crate::machine::Accelerator;
+use crate::machine::{Accelerator, virtme};
 use crate::process::{self, Group};
 use crate::progress::Step;
 use crate::source::Source;
 use crate::tree::Toolchain;
 use crate::verdict::capture::{tail, text};
-use crate::{files, setup};
 
 const TEST: &str = "perf_event_read_sample::smoke";
 /// Quick to compile, which leaves the runner's own work the least room to hide.
@@ -29,9 +29,7 @@ type Pair = [(Figure, u64); 2];
 
 pub fn unchanged(bench: &Bench<'_>) -> Result<Pair> {
     let kernel = bench.recipe.build(bench.host)?;
-    let vng = setup::tool(&bench.host.cache, "vng")
-        .context("virtme-ng is not installed; `make set-up` installs it")?;
-    let mut virtme_ng = Command::new(vng);
+    let mut virtme_ng = virtme::command()?;
     virtme_ng.arg("--run").arg(&kernel.image).args(["--force-9p", "--cpus", "1"]);
     if !Accelerator::choose(bench.machine.accel)?.is_kvm {
         virtme_ng.arg("--disable-kvm");

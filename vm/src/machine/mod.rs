@@ -4,7 +4,7 @@ mod accelerator;
 mod guest;
 mod options;
 mod qemu;
-mod virtme;
+pub mod virtme;
 
 use std::fs;
 use std::hash::{BuildHasher, RandomState};

@@ -27,12 +27,7 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     };
     let listener = prepare().with_context(|| format!("cannot write to {}", folder.display()))?;
 
-    // It looks for its own helper, virtme-run, on the path.
-    let program = locate(PROGRAM)?;
-    let inherited = env::var_os("PATH").unwrap_or_default();
-    let path = program.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&inherited));
-    let mut command = Command::new(&program);
-    command.env("PATH", env::join_paths(path)?);
+    let mut command = command()?;
     command.arg("--run").arg(&kernel).current_dir(folder);
     command.args(["--verbose", "--force-9p", "--disable-microvm", "--user", "root"]);
     command.args(["--cpus", &machine.cpus().to_string()]);
@@ -70,4 +65,15 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
         }
         thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// virtme-ng without arguments, wherever it is installed.
+pub fn command() -> Result<Command> {
+    // It looks for its own helper, virtme-run, on the path.
+    let program = locate(PROGRAM)?;
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let path = program.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&inherited));
+    let mut command = Command::new(&program);
+    command.env("PATH", env::join_paths(path)?);
+    Ok(command)
 }
