@@ -101,6 +101,9 @@ static __always_inline long act(struct bpf_perf_event_data *ctx, enum observer_a
 		return bpf_get_stack(ctx, buffer, sizeof(buffer), BPF_F_USER_STACK);
 	case ACTION_GET_USER_STACK_ID:
 		return bpf_get_stackid(ctx, &stacks, BPF_F_USER_STACK);
+	case ACTION_UNWIND_TWICE:
+		bpf_get_stack(ctx, buffer, sizeof(buffer), BPF_F_USER_STACK);
+		__attribute__((fallthrough));
 	case ACTION_GET_TASK_STACK:
 		return bpf_get_task_stack(bpf_get_current_task_btf(), buffer, sizeof(buffer),
 					  BPF_F_USER_STACK);

@@ -178,6 +178,27 @@ int through_forgotten_spill(struct bpf_perf_event_data *ctx)
 	return probe_time(spills[0]);
 }
 
+/* The verifier first follows the path on which the helper gets no pointer. */
+SEC("perf_event")
+int printed_on_one_path(struct bpf_perf_event_data *ctx)
+{
+	static const char format[] = "%pI4";
+	struct perf_sample_data *data = sample_of(ctx);
+
+	seen_flags = data->sample_flags;
+	asm volatile("r3 = %[time];"
+		     "if %[choice] != 0 goto +1;"
+		     "r3 = 0;"
+		     "r1 = %[format];"
+		     "r2 = %[size];"
+		     "call %[helper];"
+		     :
+		     : [time] "r"(&data->time), [choice] "r"(choice), [format] "r"(format),
+		       [size] "i"(sizeof(format)), [helper] "i"(BPF_FUNC_trace_printk)
+		     : "r0", "r1", "r2", "r3", "r4", "r5", "memory");
+	return KEEP;
+}
+
 SEC("perf_event")
 int tail_call_without_cast(struct bpf_perf_event_data *ctx)
 {

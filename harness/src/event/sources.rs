@@ -36,6 +36,15 @@ impl Event {
         })
     }
 
+    /// Fires before the instruction at `address` runs, in the kernel too.
+    pub fn code_breakpoint<'a>(address: u64) -> EventBuilder<'a> {
+        Self::breakpoint(address).attr(|attr| {
+            attr.bp_type = sys::HW_BREAKPOINT_X;
+            attr.bp_len = size_of::<usize>() as u64;
+            attr.set_exclude_kernel(0);
+        })
+    }
+
     /// `name` is a folder of tracefs's `events/`, such as `sched/sched_switch`.
     pub fn tracepoint<'a>(name: &str) -> Result<EventBuilder<'a>> {
         let id = read_number(&format!("/sys/kernel/tracing/events/{name}/id"))?;

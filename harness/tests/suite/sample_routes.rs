@@ -1,11 +1,25 @@
 //! A field is prepared however the program gets from the cast to it.
 
 use anyhow::Result;
+use libbpf_rs::libbpf_sys::BPF_F_TEST_STATE_FREQ;
 use perfsieve_harness::{Bpf, Event, Fields, Sample, objects};
 
-use crate::support::{Source, Trigger, for_each_case};
+use crate::support::{Observer, Source, Trigger, for_each_case};
 
 const SAMPLED: Fields = Fields::TIME.union(Fields::ID).union(Fields::CALLCHAIN);
+
+#[test]
+fn nothing_is_prepared_that_the_program_cannot_load() -> Result<()> {
+    let trigger = Trigger::new(Source::Breakpoint)?;
+    let observers = Observer::load_each(&[Fields::TIME, Fields::CALLCHAIN])?;
+
+    for_each_case(&observers, |observer| {
+        let mut event = trigger.event()?.sample(SAMPLED).filter(observer).open()?;
+        event.record(|| trigger.hit(1))?;
+        assert_eq!(observer.take_views()?[0].flags & SAMPLED, observer.loads);
+        Ok(())
+    })
+}
 
 #[test]
 fn reads_the_time_within_one_program() -> Result<()> {
@@ -42,6 +56,19 @@ fn reads_the_time_through_a_pointer_that_escapes() -> Result<()> {
     let bpf = Bpf::load(objects::ROUTES, &programs)?;
 
     for_each_case(programs, |name| Route::attach(&bpf, name)?.assert_sees_the_time(&bpf))
+}
+
+#[test]
+fn pruning_does_not_hide_that_the_time_is_printed() -> Result<()> {
+    let mut open = Bpf::open(objects::ROUTES, &["printed_on_one_path"])?;
+    open.object.progs_mut().for_each(|mut program| program.set_flags(BPF_F_TEST_STATE_FREQ));
+    let bpf = open.load()?;
+
+    Route::attach(&bpf, "printed_on_one_path")?.hit()?;
+
+    let flags = Fields::from_bits_retain(bpf.get("seen_flags")?);
+    assert!(flags.contains(Fields::TIME), "the program saw {flags:?}");
+    Ok(())
 }
 
 #[test]

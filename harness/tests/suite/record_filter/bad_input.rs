@@ -3,6 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
+use libbpf_rs::libbpf_sys::{BTF_KIND_FUNC, BTF_KIND_FUNC_PROTO};
 use perfsieve_harness::{Child, PerfRecord};
 use rustix::mount::{MountPropagationFlags, mount_bind, mount_change};
 use rustix::thread::{
@@ -10,6 +11,7 @@ use rustix::thread::{
 };
 
 use super::perf_record;
+use crate::support::Sysctl;
 
 #[test]
 fn an_error_in_the_text_names_its_column_and_leaves_the_file_alone() -> Result<()> {
@@ -28,6 +30,7 @@ fn an_error_in_the_text_names_its_column_and_leaves_the_file_alone() -> Result<(
         ("cgroup == /nowhere", "column 11: unknown cgroup '/nowhere'"),
         ("cgroup == /cgroup.procs", "column 11: unknown cgroup '/cgroup.procs'"),
         ("cgroup == /..", "column 11: unknown cgroup '/..'"),
+        ("filter main @ /bin/ls", "This CPU does not support address filtering"),
         (&too_long, "column 5121: more than 1024 comparisons"),
         (&too_deep, "column 65: nested more than 64 deep"),
     ];
@@ -53,6 +56,19 @@ fn a_term_that_is_not_sampled_names_its_flag_and_option() -> Result<()> {
 }
 
 #[test]
+fn an_event_that_programs_write_to_is_refused() -> Result<()> {
+    let perf = perf_record("")?.event("bpf-output", &["pid == 1"]);
+    assert_refused(&perf, "so no filter sees them", "perf.data.old")
+}
+
+#[test]
+fn a_jit_that_is_off_is_named() -> Result<()> {
+    let perf = perf_record("")?.event("page-faults", &["ip > 0"]);
+    let _off = Sysctl::set("net/core/bpf_jit_enable", 0)?;
+    assert_refused(&perf, "it needs net.core.bpf_jit_enable=1", "perf.data.old")
+}
+
+#[test]
 fn missing_privilege_is_named() -> Result<()> {
     let refused = || {
         remove_capability_from_bounding_set(CapabilitySet::BPF)?;
@@ -61,27 +77,39 @@ fn missing_privilege_is_named() -> Result<()> {
         assert_refused(&perf, "it needs root, or CAP_BPF and CAP_PERFMON", "perf.data.old")
     };
     // At Debian's level 3, perf would not even get to open the event.
-    let paranoid = "/proc/sys/kernel/perf_event_paranoid";
-    let level = fs::read(paranoid)?;
-    fs::write(paranoid, "2")?;
-    let outcome = Child::run(refused);
-    fs::write(paranoid, level)?;
-    outcome.map(drop)
+    let _level = Sysctl::set("kernel/perf_event_paranoid", 2)?;
+    Child::run(refused).map(drop)
 }
 
 #[test]
 fn a_kernel_without_the_feature_is_named() -> Result<()> {
-    // Magic and version, the header's length, no types, and a string table with only "".
-    let header = [0x1_eb9f_u32, 24, 0, 0, 0, 1].map(u32::to_le_bytes).concat();
+    assert_kernel_is_refused(&[], "it has no bpf_cast_to_kern_ctx")
+}
+
+/// That is Linux 6.2, where a filter would compare whatever the stack held.
+#[test]
+fn a_kernel_with_only_the_kfunc_is_named() -> Result<()> {
+    let prototype = [0, BTF_KIND_FUNC_PROTO << 24, 0];
+    let function = [1, BTF_KIND_FUNC << 24, 1];
+    assert_kernel_is_refused(&[prototype, function].concat(), "it does not prepare samples")
+}
+
+/// Shows perf a kernel whose BTF has only `types`, and the kfunc's name at offset 1.
+fn assert_kernel_is_refused(types: &[u32], cause: &str) -> Result<()> {
+    const NAMES: &[u8] = b"\0bpf_cast_to_kern_ctx\0";
+    let size = size_of_val(types) as u32;
+    // Magic and version, the header's length, then the offset and size of types and of names.
+    let header = [0x1_eb9f, 24, 0, size, size, NAMES.len() as u32];
+    let words = header.iter().chain(types).flat_map(|word| word.to_le_bytes());
     let perf = perf_record("")?.event("page-faults", &["ip > 0"]);
-    fs::write(perf.file("btf"), [header, vec![0]].concat())?;
+    fs::write(perf.file("btf"), Vec::from_iter(words.chain(NAMES.iter().copied())))?;
     let refused = || {
         // SAFETY: the table of descriptors stays as it is.
         unsafe { unshare_unsafe(UnshareFlags::NEWNS) }?;
         mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
         mount_bind(perf.file("btf"), "/sys/kernel/btf/vmlinux")?;
-        let message = "this kernel does not support sample filters: it has no bpf_cast_to_kern_ctx";
-        assert_refused(&perf, message, "perf.data.old")
+        let message = format!("this kernel does not support sample filters: {cause}");
+        assert_refused(&perf, &message, "perf.data.old")
     };
     Child::run(refused).map(drop)
 }

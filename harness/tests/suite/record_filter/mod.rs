@@ -6,6 +6,7 @@ mod bad_input;
 mod compiled_body;
 mod expression;
 mod kept_samples;
+mod opening;
 
 use anyhow::Result;
 use perfsieve_harness::PerfRecord;

@@ -1,15 +1,13 @@
 //! What a closed gate stops, and what it does not.
 
-use std::os::fd::{AsFd, AsRawFd};
-use std::sync::atomic::{AtomicU32, Ordering};
-
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use perfsieve_harness::{
     AddressFilter, Child, Event, EventBuilder, Fields, FreshPages, pin_to_cpu,
 };
 use rstest::rstest;
 
 use super::{is_open, page_faults, touch};
+use crate::support::{Signal, signals_raised};
 
 #[test]
 fn the_ioctl_closes_the_gate_above_zero() -> Result<()> {
@@ -56,21 +54,21 @@ fn a_closed_event_keeps_its_refresh_limit() -> Result<()> {
 }
 
 #[rstest]
-#[case::sigio(libc::SIGIO)]
-#[case::sigtrap(libc::SIGTRAP)]
-fn a_closed_event_sends_no_signal(#[case] signal: i32) -> Result<()> {
+#[case::sigio(Signal::Io)]
+#[case::sigtrap(Signal::Trap)]
+fn a_closed_event_sends_no_signal(#[case] signal: Signal) -> Result<()> {
     // A child has one thread, so each signal is handled before the next write.
     Child::run(|| {
         let pages = FreshPages::map(1)?;
-        let event = signalling_event(&pages, signal)?;
+        let event = signal.open(writes_to(&pages))?;
 
         event.set_gate(1)?;
         event.while_enabled(|| write_times(&pages, 5))?;
-        assert_eq!(SIGNALS.load(Ordering::Relaxed), 0, "closed");
+        assert_eq!(signals_raised(), 0, "closed");
 
         event.set_gate(0)?;
         event.while_enabled(|| write_times(&pages, 1))?;
-        assert_eq!(SIGNALS.load(Ordering::Relaxed), 1, "open");
+        assert_eq!(signals_raised(), 1, "open");
         Ok(())
     })
     .map(drop)
@@ -103,29 +101,4 @@ fn writes_to<'a>(pages: &FreshPages) -> EventBuilder<'a> {
 
 fn write_times(pages: &FreshPages, times: usize) {
     (0..times).for_each(|_| pages.touch(0..1));
-}
-
-static SIGNALS: AtomicU32 = AtomicU32::new(0);
-
-fn signalling_event(pages: &FreshPages, signal: i32) -> Result<Event> {
-    extern "C" fn count(_: i32) {
-        SIGNALS.fetch_add(1, Ordering::Relaxed);
-    }
-    // SAFETY: the handler only touches an atomic.
-    unsafe { libc::signal(signal, count as *const () as libc::sighandler_t) };
-    let sigtrap = u64::from(signal == libc::SIGTRAP);
-    let event = writes_to(pages)
-        .attr(|attr| attr.set_sigtrap(sigtrap))
-        .attr(|attr| attr.set_remove_on_exec(sigtrap))
-        .open()?;
-    if signal == libc::SIGIO {
-        let fd = event.as_fd().as_raw_fd();
-        // SAFETY: neither command takes a pointer.
-        let status = unsafe {
-            libc::fcntl(fd, libc::F_SETOWN, libc::getpid())
-                | libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC)
-        };
-        ensure!(status == 0, "cannot ask for SIGIO");
-    }
-    Ok(event)
 }

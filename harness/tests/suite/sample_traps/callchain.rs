@@ -3,11 +3,11 @@
 use anyhow::Result;
 use perfsieve_harness::shared::{
     ACTION_GET_KERNEL_STACK, ACTION_GET_TASK_STACK, ACTION_GET_USER_STACK,
-    ACTION_GET_USER_STACK_ID, ACTION_OUTPUT,
+    ACTION_GET_USER_STACK_ID, ACTION_OUTPUT, ACTION_UNWIND_TWICE,
 };
 use perfsieve_harness::{Event, Fields, pin_to_cpu, sys};
 
-use crate::support::{Observer, Source, Trigger, for_each_case, only};
+use crate::support::{Observer, Source, Sysctl, Trigger, for_each_case, only};
 
 #[test]
 fn a_stack_helper_succeeds_and_leaves_the_record_whole() -> Result<()> {
@@ -37,6 +37,19 @@ fn a_stack_helper_succeeds_and_leaves_the_record_whole() -> Result<()> {
 }
 
 #[test]
+fn a_program_that_never_casts_may_unwind_twice() -> Result<()> {
+    let observer = Observer::with_actions(&[(Fields::empty(), ACTION_UNWIND_TWICE)])?.remove(0);
+    let trigger = Trigger::new(Source::Breakpoint)?;
+    let mut event = trigger.event()?.sample(Fields::CALLCHAIN).filter(&observer).open()?;
+
+    let samples = event.record(|| trigger.hit(1))?;
+
+    assert!(observer.take_views()?[0].action_result > 0, "the second helper failed");
+    assert_eq!(samples[0].user_frames(), trigger.user_frames());
+    Ok(())
+}
+
+#[test]
 fn writing_to_another_event_leaves_the_record_whole() -> Result<()> {
     pin_to_cpu(0)?;
     let trigger = Trigger::new(Source::Breakpoint)?;
@@ -53,5 +66,18 @@ fn writing_to_another_event_leaves_the_record_whole() -> Result<()> {
     assert_eq!(output.samples()?[0].user_frames(), &trigger.user_frames()[..2], "the other event");
     assert_eq!(samples[0].user_frames(), trigger.user_frames());
     assert_eq!(observer.take_samples()?, *samples);
+    Ok(())
+}
+
+/// One allocation could not hold a CPU's buffers and their copies.
+#[test]
+fn the_deepest_callchains_can_still_be_sampled() -> Result<()> {
+    let _limit = Sysctl::set("kernel/perf_event_max_stack", u16::MAX.into())?;
+    let trigger = Trigger::new(Source::Breakpoint)?;
+    let mut event = trigger.event()?.sample(Fields::CALLCHAIN).open()?;
+
+    let samples = event.record(|| trigger.hit(1))?;
+
+    assert_eq!(samples[0].user_frames(), trigger.user_frames());
     Ok(())
 }

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use perfsieve_harness::workload::spin;
-use perfsieve_harness::{Event, Fields, PAGE_SIZE, Record, Sample};
+use perfsieve_harness::{Event, Fields, PAGE_SIZE, Record, Sample, pin_to_cpu};
 
-use crate::support::{LOADABLE, Observer, Source, Trigger, eventually, monotonic_clock, only};
+use crate::support::{
+    LOADABLE, Observer, Source, Trigger, eventually, keep_events_apart, monotonic_clock, only,
+};
 
 #[test]
 fn a_lost_record_does_not_change_the_next_sample() -> Result<()> {
@@ -24,6 +26,26 @@ fn a_lost_record_does_not_change_the_next_sample() -> Result<()> {
         bail!("expected LOST and a sample: {records:?}");
     };
     assert_eq!(observer.take_samples()?, [only(LOADABLE, sample)]);
+    Ok(())
+}
+
+#[test]
+fn a_lost_record_leaves_a_child_s_sample_its_stream_id() -> Result<()> {
+    pin_to_cpu(0)?;
+    let _apart = keep_events_apart()?;
+    let trigger = Trigger::new(Source::Breakpoint)?;
+    let source = trigger.event()?.inherit().cpu(0).attr(|attr| attr.set_sample_id_all(1));
+    let mut event = source.sample(Fields::STREAM_ID).ring_pages(1).open()?;
+    event.record(|| trigger.hit(300))?;
+
+    event.while_enabled(|| trigger.in_child(2)?.finish())??;
+
+    let records = event.records()?;
+    let [Record::Lost { .. }, Record::Sample(first), Record::Sample(second)] = &records[..] else {
+        bail!("expected LOST and two samples: {records:?}");
+    };
+    assert_ne!(second.stream_id, event.id()?, "the child has an event of its own");
+    assert_eq!(first.stream_id, second.stream_id);
     Ok(())
 }
 

@@ -59,18 +59,36 @@ fn totals_outlast_changes_to_the_group() -> Result<()> {
 
 #[test]
 fn closing_a_disabled_leader_adds_no_past_time_to_its_sibling() -> Result<()> {
-    const DISABLED_FOR: Duration = Duration::from_millis(40);
+    let (leader, sibling) = disabled_group()?;
+    leader.attach_cgroups(&[ROOT])?;
+    assert_no_past_time_is_added(leader, || sibling.read_cgroup(ROOT))
+}
+
+#[test]
+fn a_sibling_without_totals_gains_no_past_time_either() -> Result<()> {
+    let (leader, sibling) = disabled_group()?;
+    assert_no_past_time_is_added(leader, || sibling.read())
+}
+
+fn disabled_group() -> Result<(Event, Event)> {
     let faults = on_cpu(Event::page_faults(), 0).read_format(ReadFormat::TOTAL_TIME_ENABLED);
     let leader = faults.open()?;
     let sibling = faults.group(&leader).open()?;
-    leader.attach_cgroups(&[ROOT])?;
+    Ok((leader, sibling))
+}
+
+fn assert_no_past_time_is_added(
+    leader: Event,
+    read_sibling: impl FnOnce() -> Result<Vec<u64>>,
+) -> Result<()> {
+    const DISABLED_FOR: Duration = Duration::from_millis(250);
     thread::sleep(DISABLED_FOR);
 
     let start = Instant::now();
     drop(leader);
-    let enabled = Duration::from_nanos(sibling.read_cgroup(ROOT)?[1]);
+    let enabled = Duration::from_nanos(read_sibling()?[1]);
 
-    assert!(enabled < start.elapsed() + DISABLED_FOR / 2, "enabled for {enabled:?}");
+    assert!(enabled < start.elapsed() + DISABLED_FOR / 10, "enabled for {enabled:?}");
     Ok(())
 }
 

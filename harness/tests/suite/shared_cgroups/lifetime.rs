@@ -85,7 +85,6 @@ fn a_list_may_be_as_long_as_the_limit() -> Result<()> {
 
 #[test]
 fn totals_can_be_read_after_their_cpu_went_offline() -> Result<()> {
-    const ONLINE: &str = "/sys/devices/system/cpu/cpu1/online";
     pin_to_cpu(1)?;
     let cgroup = Cgroup::create("unplugged")?;
     let event = share(marks(1)?, &[&cgroup])?;
@@ -93,10 +92,7 @@ fn totals_can_be_read_after_their_cpu_went_offline() -> Result<()> {
     mark(5);
     pin_to_cpu(0)?;
 
-    // Nothing may fail between these two writes: later tests need the CPU.
-    fs::write(ONLINE, "0")?;
-    let offline = (total(&event, &cgroup), event.attach_cgroups(&[ROOT]));
-    fs::write(ONLINE, "1")?;
+    let offline = without_cpu_1(|| (total(&event, &cgroup), event.attach_cgroups(&[ROOT])))?;
 
     assert_eq!((offline.0?, errno(offline.1)), (5, Some(Errno::NODEV)));
     let successor = share(marks(1)?, &[&cgroup])?;
@@ -104,6 +100,29 @@ fn totals_can_be_read_after_their_cpu_went_offline() -> Result<()> {
     mark(2);
     assert_eq!([total(&event, &cgroup)?, total(&successor, &cgroup)?], [5, 2]);
     Ok(())
+}
+
+/// The threads that take a CPU down are in the root too, so it changes cgroup no more.
+#[test]
+fn the_root_s_total_is_complete_once_its_cpu_is_offline() -> Result<()> {
+    pin_to_cpu(1)?;
+    let event = marks(1)?.open()?;
+    event.attach_cgroups(&[ROOT])?;
+    event.enable()?;
+    mark(5);
+    pin_to_cpu(0)?;
+
+    assert_eq!(without_cpu_1(|| event.read_cgroup(ROOT))??, [5]);
+    Ok(())
+}
+
+/// `observe` must not panic: later tests need the CPU.
+fn without_cpu_1<T>(observe: impl FnOnce() -> T) -> Result<T> {
+    const ONLINE: &str = "/sys/devices/system/cpu/cpu1/online";
+    fs::write(ONLINE, "0")?;
+    let observed = observe();
+    fs::write(ONLINE, "1")?;
+    Ok(observed)
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! What the modules on sample filtering share.
 
 mod observer;
+mod signals;
+mod sysctl;
 mod trigger;
 
 use std::fmt::Debug;
@@ -12,6 +14,8 @@ use anyhow::{Result, ensure};
 pub use observer::{LOADABLE, Observer, only};
 use perfsieve_harness::Event;
 use perfsieve_harness::sys::{PERF_COUNT_SW_DUMMY, perf_event_attr};
+pub use signals::{Signal, signals_raised};
+pub use sysctl::Sysctl;
 pub use trigger::{FRAMES, Source, Trigger};
 
 /// Checks every case, and fails with the names of those that failed.
