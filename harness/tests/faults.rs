@@ -172,6 +172,14 @@ fn floods_its_output() -> Result<()> {
     bail!("after the flood")
 }
 
+/// Far more reports than are kept, in bytes that are no text.
+#[test]
+fn floods_the_console() -> Result<()> {
+    require_guest()?;
+    let line = [&b"BUG: "[..], &[0xff; 500], b"\n"].concat();
+    (0..1000).try_for_each(|_| Ok(fs::write("/dev/kmsg", &line)?))
+}
+
 /// Runs last, to show that the tests after a fault still run.
 #[test]
 fn survivor() -> Result<()> {

@@ -150,6 +150,7 @@ impl GuestArgs {
     }
 
     fn image(&self, host: &Host, tools: &[Tool]) -> Result<Image> {
+        Toolbox::warn_if_unaffected_by(&self.kernel, tools.iter());
         let mut image = Image::new(&Binaries::build(host, Suite::Main)?)?;
         Toolbox::new(host).install(tools.iter().copied().chain([Tool::Busybox]), &mut image)?;
         self.copy.iter().try_for_each(|copy| copy.add_to(&mut image))?;

@@ -9,7 +9,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 
 use crate::error::{OrUsage, Status};
-use crate::guest::{Binaries, Suite, Toolbox};
+use crate::guest::{Binaries, Suite, Tool, Toolbox};
 use crate::host::Host;
 use crate::kernel::{Kernel, KernelOptions};
 use crate::machine::MachineOptions;
@@ -19,6 +19,7 @@ use crate::report::{self, Format, json, junit, ktap, pretty};
 use crate::run::folder::RunFolder;
 use crate::run::options::RunOptions;
 use crate::run::suite::SuiteRun;
+use crate::tree::Toolchain;
 use crate::verdict::expectations::Expectations;
 use crate::verdict::selection::{Shard, Test, select};
 use crate::verdict::{KernelRun, Verdict};
@@ -81,8 +82,9 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     let suite = binaries.tests()?;
     let tests = args.select(&suite)?;
     warn_of_stale_lines(&expectations, &suite);
-    let folder = args.run.folder(host)?;
+    let folder = args.run.folder_that_may_hold(host, args.junit.as_deref())?;
     kernels.extend(recipe.map(|recipe| recipe.build(host)).transpose()?);
+    Toolbox::warn_if_unaffected_by(&args.kernel, tests.iter().flat_map(Tool::needed_by));
     let image = Toolbox::new(host).image_for(&binaries, &tests)?;
 
     let mut runs = Vec::new();
@@ -166,9 +168,14 @@ impl Args {
         if self.suite == Suite::Faults {
             options.extend(["--suite", "faults"].map(OsString::from));
         }
+        let settings = Vec::from_iter(Toolchain::from_environment().make_arguments());
+        let mut program = host.assets.program().to_string();
+        if self.kernel.kernel_image.is_empty() && !settings.is_empty() {
+            program = format!("{} {program}", describe(Command::new("env").args(settings)));
+        }
         let command = |test: &str| {
             let arguments = describe(Command::new("vm-test").args(&options).arg(test));
-            Some(format!("{} {arguments}", host.assets.program()))
+            Some(format!("{program} {arguments}"))
         };
         for test in run.tests.iter_mut().filter(|test| test.outcome.verdict() != Verdict::Pass) {
             test.reproduce = command(&test.name);

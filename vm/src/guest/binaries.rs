@@ -55,6 +55,8 @@ impl Binaries {
     pub fn build(host: &Host, suite: Suite) -> Result<Binaries> {
         let sources = read_sources(host.assets.root())?;
         let key = Key::new().with(CARGO_ARGUMENTS).with(RUSTFLAGS).with(suite.target());
+        // Asking the compilers for their versions would slow every run, for programs that do the same.
+        let key = key.with_all(env::var("CLANG"));
         let key = sources.iter().fold(key, |key, (path, bytes)| {
             key.with(path.as_os_str().as_encoded_bytes()).with(bytes)
         });

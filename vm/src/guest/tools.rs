@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 
 use super::{Binaries, Image};
 use crate::host::Host;
-use crate::kernel::KernelOptions;
+use crate::kernel::{KernelOptions, Patches};
 use crate::patches::Series;
 use crate::process;
+use crate::progress::note;
 use crate::source::Source;
 use crate::userspace;
 use crate::verdict::selection::Test;
@@ -65,6 +66,21 @@ impl<'a> Toolbox<'a> {
     /// Builds tools from the default source and series, whichever kernel boots.
     pub fn new(host: &'a Host) -> Self {
         Toolbox { host, tree: None }
+    }
+
+    /// Somebody who brings a tree or patches may think that their perf is what is tested.
+    pub fn warn_if_unaffected_by<'t>(
+        options: &KernelOptions,
+        mut tools: impl Iterator<Item = &'t Tool>,
+    ) {
+        let is_own =
+            options.kernel_src.is_some() || matches!(options.patches, Some(Patches::Path(_)));
+        if is_own && tools.any(|tool| matches!(tool, Tool::Perf | Tool::TestProgs)) {
+            note(
+                "warning: the guest's perf and test_progs come from the default source and series, \
+                 not from --kernel-src or --patches",
+            );
+        }
     }
 
     pub fn from_tree(host: &'a Host, source: &'a Source, series: &'a Series) -> Self {

@@ -6,6 +6,8 @@ use std::fs::{self, File};
 use anyhow::{Result, bail};
 
 use super::Accel;
+use crate::cache::Cache;
+use crate::digest::{Digest, Key};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Accelerator {
@@ -14,7 +16,7 @@ pub struct Accelerator {
 }
 
 impl Accelerator {
-    /// A KVM that `auto` chose is still on trial until a guest has booted under it.
+    /// A KVM that `auto` chose is still on trial until [`record_that_kvm_works`].
     pub fn choose(wanted: Accel) -> Result<Accelerator> {
         if wanted == Accel::Tcg {
             return Ok(Accelerator::tcg("--accel tcg"));
@@ -35,6 +37,19 @@ impl fmt::Display for Accelerator {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{} ({})", if self.is_kvm { "KVM" } else { "TCG" }, self.reason)
     }
+}
+
+/// From now until the host reboots, a guest that hangs under KVM is its kernel's fault.
+pub fn record_that_kvm_works() -> Result<()> {
+    Cache::open()?.entry("kvm", &host_boot(), |_| Ok(())).map(drop)
+}
+
+pub fn kvm_is_known_to_work() -> Result<bool> {
+    Ok(Cache::open()?.find("kvm", &host_boot())?.is_some())
+}
+
+fn host_boot() -> Digest {
+    Key::new().with(fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default()).finish()
 }
 
 /// Some nested hosts offer a /dev/kvm under which no guest ever reaches user space.

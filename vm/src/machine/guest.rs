@@ -3,16 +3,17 @@
 use std::io::{BufRead, BufReader, ErrorKind, PipeReader, Read};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use perfsieve_protocol::{Frame, MAX_PAYLOAD};
-use tempfile::TempDir;
 
-use super::qemu::Started;
-use crate::process::Group;
+use super::qemu::{self, Started};
+use super::virtme;
+use crate::process::{EphemeralFolder, Group};
 use crate::run::folder::ConsoleLog;
 use crate::verdict::capture::text;
 use crate::verdict::session::{Ending, Session, Stage};
@@ -41,7 +42,10 @@ pub struct Guest<'a> {
     messages: Receiver<Message>,
     complaints: Option<JoinHandle<String>>,
     console: ConsoleLog,
-    _files: TempDir,
+    pid_file: Option<PathBuf>,
+    /// Under virtme-ng, QEMU's errors are among the console's lines.
+    last_error: Option<String>,
+    _files: EphemeralFolder,
 }
 
 impl<'a> Guest<'a> {
@@ -49,16 +53,26 @@ impl<'a> Guest<'a> {
         started: Started,
         session: Session<'a>,
         console: ConsoleLog,
-        files: TempDir,
+        files: EphemeralFolder,
     ) -> Result<Guest<'a>> {
-        let Started { mut group, link, console: lines, .. } = started;
+        let Started { mut group, link, console: lines, pid_file, .. } = started;
         // The bound makes a flooding guest wait for us.
         let (sender, messages) = mpsc::sync_channel(64);
         let (frames, frame_sender) = (link.try_clone()?, sender.clone());
         thread::spawn(move || read_frames(frames, &frame_sender));
         thread::spawn(move || read_console(lines, &sender));
         let complaints = group.stderr.take().map(|pipe| thread::spawn(|| read_complaints(pipe)));
-        Ok(Guest { session, group, link, messages, complaints, console, _files: files })
+        Ok(Guest {
+            session,
+            group,
+            link,
+            messages,
+            complaints,
+            console,
+            pid_file,
+            last_error: None,
+            _files: files,
+        })
     }
 
     /// Lets the next job start. If the guest is gone, waiting for that job will say why.
@@ -143,6 +157,9 @@ impl<'a> Guest<'a> {
             Message::Corrupt(why) => corrupt(&why),
             Message::Console(line) => {
                 self.console.append(&line)?;
+                if self.pid_file.is_some() {
+                    self.last_error = qemu_error_in(&text(&line)).or(self.last_error.take());
+                }
                 self.session.console_line(&line)
             }
         })
@@ -158,16 +175,26 @@ impl<'a> Guest<'a> {
         let status = self.group.wait()?;
         let complaints = self.complaints.take().and_then(|thread| thread.join().ok());
         let complaints = complaints.unwrap_or_default();
+        let reset =
+            Ending::Truncated("the guest reset or powered off before it reported".to_owned());
+        if let (Some(pid_file), Some(virtme::UNFINISHED)) = (&self.pid_file, status.code()) {
+            let killed = pid_file.exists().then(|| "QEMU was killed".to_owned());
+            return Ok(self.last_error.take().or(killed).map_or(reset, Ending::Lost));
+        }
         Ok(match status.signal() {
             Some(signal) => Ending::Lost(format!("QEMU was killed by signal {signal}")),
             None if !status.success() || complaints.contains("terminating on signal") => {
                 Ending::Lost(format!("QEMU stopped ({status}) {complaints}").trim_end().to_owned())
             }
-            None => {
-                Ending::Truncated("the guest reset or powered off before it reported".to_owned())
-            }
+            None => reset,
         })
     }
+}
+
+fn qemu_error_in(line: &str) -> Option<String> {
+    let (_, message) = line.split_once(qemu::PROGRAM)?;
+    let message = message.strip_prefix(": ").filter(|message| !message.contains("warning: "))?;
+    Some(format!("QEMU stopped: {}", message.trim_end()))
 }
 
 fn read_frames(link: UnixStream, messages: &SyncSender<Message>) {

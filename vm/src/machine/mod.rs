@@ -9,14 +9,12 @@ pub mod virtme;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::num::{NonZeroU8, NonZeroU64};
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use perfsieve_protocol::{Job, Link, Plan};
-use tempfile::TempDir;
 
 pub use self::accelerator::Accelerator;
 pub use self::guest::{Guest, Sink};
@@ -25,12 +23,12 @@ use crate::cache::Cache;
 use crate::error::usage;
 use crate::guest::Image;
 use crate::kernel::{Kernel, Profile};
-use crate::process;
+use crate::process::{self, EphemeralFolder};
 use crate::progress::note;
 use crate::run::folder::RunFolder;
 use crate::setup;
 use crate::verdict::expectations::Expectations;
-use crate::verdict::session::{Session, Stage};
+use crate::verdict::session::{Ending, Session, Stage};
 
 /// Deadlines for a boot or a test. They only have to tell slow from stuck, on a loaded host too.
 const KVM_DEADLINE: Duration = Duration::from_secs(30);
@@ -113,8 +111,11 @@ impl<'a> Machine<'a> {
             if let Some(identity) = guest.session.identity.take() {
                 self.kernel.identity.verify(&identity.version, &identity.notes)?;
                 self.version = Some(identity.version.trim().to_owned());
+                if self.accelerator.is_kvm {
+                    accelerator::record_that_kvm_works()?;
+                }
             }
-            if self.version.is_some() || !self.fall_back(&guest, &stage) {
+            if self.version.is_some() || !self.fall_back(&guest, &stage)? {
                 return Ok((guest, stage));
             }
         }
@@ -155,8 +156,10 @@ impl<'a> Machine<'a> {
     }
 
     /// Changes what may have kept the first boot from reporting, if anything is left to change.
-    fn fall_back(&mut self, guest: &Guest<'_>, failed: &Stage) -> bool {
-        let is_on_trial = self.accelerator.is_kvm && self.options.accel == Accel::Auto;
+    fn fall_back(&mut self, guest: &Guest<'_>, failed: &Stage) -> Result<bool> {
+        let is_on_trial = self.accelerator.is_kvm
+            && self.options.accel == Accel::Auto
+            && (matches!(failed.ending, Ending::Lost(_)) || !accelerator::kvm_is_known_to_work()?);
         if guest.session.lacks_link
             && self.link == Link::Virtio
             && self.options.backend == Backend::Qemu
@@ -167,9 +170,9 @@ impl<'a> Machine<'a> {
             self.accelerator = Accelerator::tcg("the guest did not report in under KVM");
             note(format_args!("Booting again with {}", self.accelerator));
         } else {
-            return false;
+            return Ok(false);
         }
-        true
+        Ok(true)
     }
 
     /// Past these limits the kernel would fail to boot, and be blamed for it.
@@ -181,6 +184,12 @@ impl<'a> Machine<'a> {
         }
         if self.options.append.join(" ").len() > MAX_APPENDED {
             return Err(usage(format!("--append has room for {MAX_APPENDED} bytes")));
+        }
+        let most = self.config_value("CONFIG_NR_CPUS").and_then(|most| most.parse::<u8>().ok());
+        if let Some(most) = most.filter(|&most| self.options.cpus.is_some() && self.cpus() > most) {
+            note(format_args!(
+                "warning: with CONFIG_NR_CPUS={most}, the kernel uses only {most} CPUs"
+            ));
         }
         Ok(())
     }
@@ -225,9 +234,6 @@ fn locate(program: &str) -> Result<PathBuf> {
 }
 
 /// A private folder whose path is short enough for a socket and needs no quoting anywhere.
-pub fn plain_folder() -> Result<TempDir> {
-    let private = fs::Permissions::from_mode(0o700);
-    let folder =
-        tempfile::Builder::new().prefix("perfsieve-").permissions(private).tempdir_in("/tmp");
-    folder.context("cannot create a folder in /tmp")
+pub fn plain_folder() -> Result<EphemeralFolder> {
+    EphemeralFolder::create_in(Path::new("/tmp"), "perfsieve-")
 }

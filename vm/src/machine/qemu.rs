@@ -3,7 +3,7 @@
 use std::io::{self, PipeReader};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
 
@@ -25,6 +25,8 @@ pub struct Started {
     pub link: UnixStream,
     pub console: PipeReader,
     pub description: String,
+    /// For a backend that hides how QEMU ended: the file that only a killed QEMU leaves behind.
+    pub pid_file: Option<PathBuf>,
 }
 
 pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Started> {
@@ -58,7 +60,7 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     let (console, guest_console) = io::pipe()?;
     command.stdin(OwnedFd::from(guest_link)).stdout(guest_console).stderr(Stdio::piped());
     let group = Group::spawn(&mut command)?;
-    Ok(Started { group, link, console, description: process::describe(&command) })
+    Ok(Started { group, link, console, description: process::describe(&command), pid_file: None })
 }
 
 pub fn link_arguments(link: Link, socket: &str, bus: &str) -> Vec<String> {
@@ -84,6 +86,12 @@ pub fn kernel_arguments(machine: &Machine<'_>) -> String {
     let mut line = "ignore_loglevel printk.devkmsg=on panic=-1 reboot=t mitigations=off".to_owned();
     // An oops kills one thread, and the rest of its process would wait for it until the deadline.
     line += " oops=panic";
+    // Or a crash ahead of console_init() would leave no word.
+    line += " earlyprintk=serial";
+    if machine.is_debug() {
+        // Or an allowed report would be KASAN's last.
+        line += " kasan_multi_shot";
+    }
     if !machine.accelerator.is_kvm {
         // On a busy host, an emulated guest that checks or calibrates its timers hangs, or quietly
         // loses its high-resolution ones.

@@ -17,6 +17,9 @@ use crate::verdict::capture::{tail, text};
 
 pub const PROGRAM: &str = "vng";
 
+/// Its exit status however QEMU ended, unless the guest's command finished first.
+pub const UNFINISHED: i32 = 255;
+
 /// virtme-ng passes paths through a shell unquoted, so `folder` must have a plain name.
 pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Started> {
     let (root, kernel, socket) = (folder.join("root"), folder.join("bzImage"), folder.join("link"));
@@ -28,7 +31,8 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     let listener = prepare().with_context(|| format!("cannot write to {}", folder.display()))?;
 
     let mut command = command()?;
-    command.arg("--run").arg(&kernel).current_dir(folder);
+    // It is always killed, and would leave its temporary files behind.
+    command.arg("--run").arg(&kernel).current_dir(folder).env("TMPDIR", folder);
     command.args(["--verbose", "--force-9p", "--disable-microvm", "--user", "root"]);
     command.args(["--cpus", &machine.cpus().to_string()]);
     command.args(["--memory", &format!("{}M", machine.memory())]);
@@ -36,6 +40,8 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     let mut options =
         qemu::link_arguments(machine.link, &format!("path={}", socket.display()), "pci");
     options.extend(qemu::debugger_arguments(machine));
+    let pid_file = folder.join("pid");
+    options.extend(["-pidfile".to_owned(), pid_file.display().to_string()]);
     if !machine.accelerator.is_kvm {
         command.arg("--disable-kvm");
         options.extend(["-accel", qemu::TCG, "-cpu", "max"].map(String::from));
@@ -54,7 +60,9 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     let deadline = Instant::now() + machine.boot_deadline();
     loop {
         match listener.accept() {
-            Ok((link, _)) => return Ok(Started { group, link, console, description }),
+            Ok((link, _)) => {
+                return Ok(Started { group, link, console, description, pid_file: Some(pid_file) });
+            }
             Err(error) => ensure!(error.kind() == ErrorKind::WouldBlock, error),
         }
         if group.try_wait()?.is_some() || Instant::now() > deadline {

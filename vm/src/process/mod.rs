@@ -3,6 +3,7 @@
 //! The runner catches no signal. However it ends, SIGKILL included, each [`Group`] notices and
 //! kills its members, and the cache's locks and atomic entries take care of the rest.
 
+mod ephemeral;
 mod log;
 
 use std::env;
@@ -16,6 +17,7 @@ use std::process::{Child, Command, Output, Stdio};
 use anyhow::{Context, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process_group};
 
+pub use self::ephemeral::EphemeralFolder;
 pub use self::log::Log;
 use crate::cache::Lock;
 

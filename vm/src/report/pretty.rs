@@ -29,7 +29,7 @@ pub fn summary(run: &KernelRun) -> String {
     }
     text.extend(run.problems.iter().map(problem));
     text.push('\n');
-    let splats = run.tests.iter().flat_map(|test| &test.splats);
+    let splats = run.tests.iter().flat_map(|test| &test.splats).chain(&run.allowed_splats);
     for reason in BTreeSet::from_iter(splats.filter_map(|splat| splat.allowed.as_ref())) {
         text += &format!("allowed splat: {reason}\n");
     }

@@ -7,12 +7,13 @@ use std::time::SystemTime;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
-use tempfile::TempDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{OrUsage, usage};
 use crate::host::Host;
 use crate::kernel::Kernel;
 use crate::machine::{Backend, Machine};
+use crate::process::EphemeralFolder;
 
 /// Past this size the console is still scanned, but no longer saved.
 const CONSOLE_CAP: u64 = 64 << 20;
@@ -36,9 +37,15 @@ impl RunFolder {
         create().with_context(|| format!("cannot create a folder in {}", runs.display()))
     }
 
-    /// The folder that the user named, which must not mix two runs.
-    pub fn at(path: &Path) -> Result<RunFolder> {
-        if fs::read_dir(path).is_ok_and(|mut files| files.next().is_some()) {
+    /// The folder that the user named, which must not mix two runs. `own_file` is this run's.
+    pub fn at(path: &Path, own_file: Option<&Path>) -> Result<RunFolder> {
+        let own_file = own_file.and_then(|file| file.canonicalize().ok());
+        let leads_to_own_file = |entry: &DirEntry| {
+            let paths = own_file.as_ref().zip(entry.path().canonicalize().ok());
+            paths.is_some_and(|(own_file, entry)| own_file.starts_with(entry))
+        };
+        let mut entries = WalkDir::new(path).min_depth(1).into_iter().flatten();
+        if entries.any(|entry| !leads_to_own_file(&entry)) {
             return Err(usage(format!("the run folder {} is not empty", path.display())));
         }
         RunFolder::open(std::path::absolute(path)?)
@@ -60,9 +67,8 @@ impl RunFolder {
     }
 
     /// For what only one boot needs.
-    pub fn scratch(&self) -> Result<TempDir> {
-        TempDir::with_prefix_in("boot-", &self.path)
-            .with_context(|| format!("cannot write to {}", self.path.display()))
+    pub fn scratch(&self) -> Result<EphemeralFolder> {
+        EphemeralFolder::create_in(&self.path, "boot-")
     }
 
     /// The log that all of a run's boots append to.

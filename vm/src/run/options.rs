@@ -18,7 +18,7 @@ const MAX_EXPECTATION_BYTES: u64 = 1 << 20;
 pub struct RunOptions {
     /// Known failures and allowed splats, with reasons; may be repeated
     #[arg(long, value_name = "FILE")]
-    expect: Vec<PathBuf>,
+    pub expect: Vec<PathBuf>,
 
     /// A new or empty folder for the console, config and versions [default: one in the cache]
     #[arg(long, value_name = "DIR")]
@@ -40,7 +40,14 @@ impl RunOptions {
     }
 
     pub fn folder(&self, host: &Host) -> Result<RunFolder> {
-        self.run_dir.as_deref().map_or_else(|| RunFolder::create(host), RunFolder::at)
+        self.folder_that_may_hold(host, None)
+    }
+
+    pub fn folder_that_may_hold(&self, host: &Host, report: Option<&Path>) -> Result<RunFolder> {
+        match &self.run_dir {
+            Some(path) => RunFolder::at(path, report),
+            None => RunFolder::create(host),
+        }
     }
 
     /// The arguments that judge another run in the same way.

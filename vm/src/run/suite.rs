@@ -9,10 +9,11 @@ use super::decode::decode;
 use super::folder::RunFolder;
 use crate::guest::{Image, SUITE_PATH};
 use crate::kernel::Kernel;
-use crate::machine::{Clock, Machine, MachineOptions};
+use crate::machine::{Clock, Guest, Machine, MachineOptions};
 use crate::progress::note;
 use crate::verdict::capture::tail;
 use crate::verdict::expectations::Expectations;
+use crate::verdict::kernel_log::Splat;
 use crate::verdict::selection::Test;
 use crate::verdict::session::Stage;
 use crate::verdict::{KernelRun, Outcome, Problem, TestResult, judge};
@@ -53,7 +54,12 @@ impl SuiteRun<'_> {
             text_held: 0,
             observer,
         };
-        note(format_args!("Booting {} with {}", self.kernel.label, machine.accelerator));
+        note(format_args!(
+            "Booting {} with {}; a test may take {} s",
+            self.kernel.label,
+            machine.accelerator,
+            machine.test_deadline().as_secs_f64(),
+        ));
         self.folder.describing(self.kernel, self.machine.backend, || {
             while progress.run.tests.len() < queue.len() {
                 let rest = &queue[progress.run.tests.len()..];
@@ -65,7 +71,11 @@ impl SuiteRun<'_> {
         let mut run = progress.run;
         let of_tests = run.tests.iter_mut().flat_map(|test| &mut test.splats);
         let of_problems = run.problems.iter_mut().flat_map(|problem| &mut problem.splats);
-        decode(self.kernel, self.machine, of_tests.chain(of_problems));
+        decode(
+            self.kernel,
+            self.machine,
+            of_tests.chain(of_problems).chain(&mut run.allowed_splats),
+        );
         Ok(KernelRun {
             label: self.kernel.label.clone(),
             image: self.kernel.image.clone(),
@@ -86,27 +96,26 @@ struct Progress<'a, 'o> {
     observer: Observer<'o>,
 }
 
-impl Progress<'_, '_> {
+impl<'a> Progress<'a, '_> {
     /// Records at least one result, so that the run always ends.
     fn boot_and_test(&mut self, machine: &mut Machine<'_>, queue: &[(&Test, u32)]) -> Result<()> {
         let planned = &queue[..queue.len().min(MAX_JOBS_PER_BOOT)];
         let jobs = planned.iter().map(|(test, _)| job(test)).collect();
-        let (mut guest, boot) = machine.boot(jobs, self.expectations)?;
-        self.run.boots += 1;
-        self.note_problem(&boot, "during boot");
-        if !boot.guest_is_alive() {
+        let Some(mut guest) = self.boot(machine, jobs) else {
             let not_run = queue.iter().map(|(test, round)| TestResult::not_run(&test.name, *round));
             self.run.tests.extend(not_run);
             return Ok(());
-        }
-        for (test, round) in planned {
+        };
+        for (index, (test, round)) in planned.iter().enumerate() {
             let limit =
                 if test.is_extra { machine.long_deadline() } else { machine.test_deadline() };
             guest.proceed();
             let stage = guest.finish_stage(limit, &mut |_| Ok(()))?;
             self.record(judge(&test.name, *round, &stage, self.expectations.of(&test.name)))?;
-            // Lockdep, KASAN and WARN_ONCE fall silent after their first report.
-            if !stage.guest_is_alive() || !stage.splats.is_empty() {
+            // Lockdep and WARN_ONCE fall silent after their first report.
+            let is_last = index + 1 == planned.len();
+            let is_spent = stage.splats.iter().any(|splat| splat.allowed.is_none() || !is_last);
+            if !stage.guest_is_alive() || is_spent {
                 return Ok(());
             }
         }
@@ -115,14 +124,36 @@ impl Progress<'_, '_> {
         Ok(())
     }
 
+    /// The host's own failure is a problem too, so that the results so far are still reported.
+    fn boot(&mut self, machine: &mut Machine<'_>, jobs: Vec<Job>) -> Option<Guest<'a>> {
+        match machine.boot(jobs, self.expectations) {
+            Ok((guest, boot)) => {
+                self.run.boots += 1;
+                let is_silencing = |splat: &&Splat| splat.kind.turns_lockdep_off();
+                if let Some(splat) = boot.splats.iter().find(is_silencing) {
+                    note(format_args!("warning: lockdep is off since boot: {}", splat.headline));
+                }
+                self.note_problem(&boot, "during boot");
+                boot.guest_is_alive().then_some(guest)
+            }
+            Err(error) => {
+                note(format_args!("error: {error:#}"));
+                self.run.problems.push(Problem::of_host(&error));
+                None
+            }
+        }
+    }
+
     /// A kernel that warns while it boots does so at each boot, and once is enough.
     fn note_problem(&mut self, stage: &Stage, when: &str) {
-        let is_repeat = |problem: &Problem| {
-            let same = |old: &Problem| old.cause == problem.cause && old.reason.starts_with(when);
-            self.run.problems.iter().any(same)
-        };
-        let problem = Problem::find(stage, when).filter(|problem| !is_repeat(problem));
-        self.run.problems.extend(problem);
+        let KernelRun { problems, allowed_splats, .. } = &mut self.run;
+        let is_new = |problem: &Problem| !problems.iter().any(|old| problem.repeats(old));
+        problems.extend(Problem::find(stage, when).filter(is_new));
+        for splat in stage.splats.iter().filter(|splat| splat.allowed.is_some()) {
+            if !allowed_splats.iter().any(|old| old.allowed == splat.allowed) {
+                allowed_splats.push(splat.clone());
+            }
+        }
     }
 
     fn record(&mut self, mut result: TestResult) -> Result<()> {

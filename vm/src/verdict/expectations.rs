@@ -149,6 +149,17 @@ mod tests {
         "crash: gate::race # upstream bug",
     ];
 
+    #[test]
+    fn the_shipped_files_parse_and_hold_for_their_release_alone() {
+        let stock = include_str!("../../../expectations/stock-6.1.txt");
+        let upstream = include_str!("../../../expectations/linux-6.12.txt");
+        for (text, covered) in [(stock, [true, false]), (upstream, [false, true])] {
+            let all = Expectations::parse("shipped", text).unwrap();
+            let covers = |release| all.for_release(release).of("sample_gate::any").is_some();
+            assert_eq!(["6.1.195", "6.12.122"].map(covers), covered);
+        }
+    }
+
     fn check(expectations: &Expectations) {
         let (old, new) = (expectations.for_release("6.1.9"), expectations.for_release("6.12.1"));
         let race = old.of("gate::race").unwrap();

@@ -22,6 +22,12 @@ pub enum SplatKind {
     Panic,
 }
 
+impl SplatKind {
+    pub fn turns_lockdep_off(self) -> bool {
+        matches!(self, SplatKind::Lockdep | SplatKind::Sanitizer)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Splat {
     pub kind: SplatKind,
@@ -33,7 +39,8 @@ pub struct Splat {
 }
 
 /// The first phrase that starts a word of a line decides, so the particular precede the general.
-const HEADLINES: [(&str, SplatKind); 21] = [
+const HEADLINES: [(&str, SplatKind); 22] = [
+    ("PANIC: early exception", SplatKind::Panic),
     ("Kernel panic - not syncing", SplatKind::Panic),
     ("BUG: KASAN:", SplatKind::Sanitizer),
     ("BUG: KCSAN:", SplatKind::Sanitizer),

@@ -124,6 +124,19 @@ impl Problem {
         })
     }
 
+    /// The host could not start a guest, or started the wrong one.
+    pub fn of_host(error: &anyhow::Error) -> Problem {
+        let reason = format!("during boot: {error:#}");
+        let (console, splats) = Default::default();
+        Problem { cause: Cause::Machine, reason, console, splats, reproduce: None }
+    }
+
+    /// Whether both say the same, but for process ids, addresses and the like.
+    pub fn repeats(&self, other: &Problem) -> bool {
+        let gist = |problem: &Problem| problem.reason.replace(|c: char| c.is_ascii_hexdigit(), "");
+        self.cause == other.cause && gist(self) == gist(other)
+    }
+
     pub fn verdict(&self) -> Verdict {
         if self.cause == Cause::Machine { Verdict::Unknown } else { Verdict::Fail }
     }
@@ -141,6 +154,8 @@ pub struct KernelRun {
     pub boots: u32,
     pub seconds: f64,
     pub problems: Vec<Problem>,
+    /// Those outside any test that an expectation allows, one for each reason.
+    pub allowed_splats: Vec<Splat>,
     pub tests: Vec<TestResult>,
 }
 

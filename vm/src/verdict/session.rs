@@ -122,11 +122,21 @@ impl<'a> Session<'a> {
         self.scanner.push(&line);
         let complaint = [NO_LINK, INIT_FAILED].iter().find_map(|start| line.find(start));
         let complaint = complaint.map(|at| line[at..].trim_start_matches("perfsieve: ").to_owned());
+        let has_overrun = line.contains(" printk messages dropped **");
+        let has_halted = line.contains("---[ end Kernel panic");
         self.lacks_link |= line.contains(NO_LINK);
         if self.console_tail.len() == CONSOLE_TAIL_LINES {
             self.console_tail.pop_front();
         }
         self.console_tail.push_back(line + "\n");
+        // So early in the boot, the kernel has yet to read `panic=-1`, and would spin for good.
+        if has_halted && self.awaiting == Awaiting::Hello {
+            return Err(Ending::Truncated("the kernel has halted".to_owned()));
+        }
+        if has_overrun {
+            let why = "the kernel dropped part of its log, so it cannot be checked";
+            return Err(Ending::Truncated(why.to_owned()));
+        }
         complaint.map_or(Ok(()), |complaint| Err(Ending::Lost(complaint)))
     }
 
@@ -203,6 +213,13 @@ mod tests {
         let stage = session.abort(Ending::Hang(Duration::ZERO), Duration::ZERO);
         assert!(matches!(stage.ending, Ending::Truncated(_)));
         assert_eq!(stage.output, b"kept");
+    }
+
+    #[test]
+    fn a_log_with_a_gap_is_no_pass() {
+        let expectations = Expectations::default();
+        let ending = running(&expectations).console_line(b"** 9 printk messages dropped **\r\n");
+        assert!(matches!(ending, Err(Ending::Truncated(_))));
     }
 
     #[test]

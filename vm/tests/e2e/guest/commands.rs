@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::process::{ChildStdin, Command, Stdio};
 use std::time::Duration;
 
 use perfsieve::guest::{Binaries, Image, Suite, Tool, Toolbox};
@@ -14,7 +14,7 @@ use perfsieve::run::command::CommandRun;
 use rustix::process::Signal;
 
 use super::interruptions::send;
-use super::{Run, SERIES_KERNEL, assert_holds};
+use super::{Run, SERIES_KERNEL, assert_holds, perfsieve};
 use crate::toy::{Outcome, spawn, wait_until};
 
 #[test]
@@ -60,22 +60,36 @@ fn a_copy_that_cannot_work_is_a_wrong_call() {
 #[test]
 #[ignore = "boots a guest"]
 fn the_shell_has_a_terminal_and_restores_ours_even_after_sigkill() {
+    use_the_shell("tty\n", "/dev/pts/0", |run, _| send(run.process("perfsieve"), Signal::KILL));
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn the_shell_has_our_perf_and_an_escape_key() {
+    let command = "perf record -e cs --filter 'hue > 1' true\n";
+    use_the_shell(command, "unknown term", |_, keyboard| keyboard.write_all(b"\x1d").unwrap());
+}
+
+/// Types `command`, waits for `answer`, and checks that `leave` leaves all as it was.
+fn use_the_shell(command: &str, answer: &str, leave: impl FnOnce(&Run, &mut ChildStdin)) {
     let run = Run::new();
-    let shell = describe(run.command("vm-shell").arg("--no-perf"));
+    let shell = describe(&run.command("vm-shell"));
     let script = format!(
         r#"before=$(stty -g); {shell}
         for _ in $(seq 600); do [ "$(stty -g)" = "$before" ] && exit 0; sleep 0.1; done; exit 1"#
     );
+    Outcome::of(perfsieve().args(["build", "perf"])).expect(0);
     let mut terminal = Command::new("script");
     terminal
         .args(["--quiet", "--return", "--flush", "--command", &script])
         .arg(run.path("typescript"));
     let mut terminal = spawn(terminal.env("SHELL", "/bin/sh").stdin(Stdio::piped()));
+    let mut keyboard = terminal.stdin.take().unwrap();
 
     wait_until("the shell prompts", || run.read("typescript").contains("# "));
-    terminal.stdin.as_mut().unwrap().write_all(b"tty\n").unwrap();
-    wait_until("the shell answers", || run.read("typescript").contains("/dev/pts/0"));
-    send(run.process("perfsieve"), Signal::KILL);
+    keyboard.write_all(command.as_bytes()).unwrap();
+    wait_until("the shell answers", || run.read("typescript").contains(answer));
+    leave(&run, &mut keyboard);
 
     Outcome::from(terminal.wait_with_output().unwrap()).expect(0);
     wait_until("QEMU is gone", || run.qemu().is_none());

@@ -1,17 +1,19 @@
 //! However a run ends, it leaves nothing behind and claims no pass.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::path::Path;
 use std::process::{Child, Command};
 
+use perfsieve::process::describe;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::Run;
 use crate::toy::{Outcome, spawn, wait_until};
 
-fn hanging(run: &Run) -> Child {
+fn hanging(run: &Run, backend: &str) -> Child {
+    let command = run.faults(&format!("--backend {backend} hang::in_user_space"));
     // A background job inherits an ignored SIGINT.
-    let mut runner =
-        spawn(&mut through(&["env", "--default-signal"], &run.faults("hang::in_user_space")));
+    let mut runner = spawn(&mut through(&["env", "--default-signal"], &command));
     wait_until("the test hangs", || {
         assert_eq!(runner.try_wait().unwrap(), None);
         run.read("run/console.log").contains("faults: hanging")
@@ -19,7 +21,7 @@ fn hanging(run: &Run) -> Child {
     runner
 }
 
-fn through(wrapper: &[&str], inner: &Command) -> Command {
+pub fn through(wrapper: &[&str], inner: &Command) -> Command {
     let mut command = Command::new(wrapper[0]);
     command.args(&wrapper[1..]).arg(inner.get_program()).args(inner.get_args());
     command
@@ -35,14 +37,19 @@ fn no_signal_to_the_runner_leaves_qemu_running() {
     // All run at once, on one cache.
     let runs = [Signal::INT, Signal::TERM, Signal::KILL].map(|signal| {
         let run = Run::new();
-        (hanging(&run), run, signal)
+        (hanging(&run, "qemu"), run, signal)
     });
     for (mut runner, run, signal) in runs {
-        assert!(run.qemu().is_some());
+        assert!(run.qemu().is_some() && has_initramfs(&run));
         kill_process(Pid::from_child(&runner), signal).unwrap();
         assert!(!runner.wait().unwrap().success());
         wait_until("QEMU is gone", || run.qemu().is_none());
+        wait_until("the initramfs is gone", || !has_initramfs(&run));
     }
+}
+
+fn has_initramfs(run: &Run) -> bool {
+    fs::read_dir(run.path("run")).unwrap().flatten().any(|it| it.path().join("initramfs").exists())
 }
 
 #[test]
@@ -51,10 +58,48 @@ fn a_killed_qemu_gives_no_verdict() {
     // After SIGTERM, QEMU exits with status 0.
     for signal in [Signal::TERM, Signal::KILL] {
         let run = Run::new();
-        let runner = hanging(&run);
+        let runner = hanging(&run, "qemu");
         send(run.qemu(), signal);
         Outcome::from(runner.wait_with_output().unwrap()).expect(125);
         assert_eq!(run.outcomes(), ["hang::in_user_space no_result machine"]);
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn under_virtme_ng_too_a_killed_qemu_gives_no_verdict_and_a_killed_runner_leaves_nothing() {
+    for signal in [Some(Signal::TERM), Some(Signal::KILL), None] {
+        let run = Run::new();
+        let mut runner = hanging(&run, "virtme-ng");
+        let command = run.read("run/qemu-command.txt");
+        let pid_file = command.split("-pidfile ").nth(1).and_then(|rest| rest.split(' ').next());
+        let pid_file = Path::new(pid_file.unwrap());
+        let qemu = fs::read_to_string(pid_file).unwrap().trim().parse().ok();
+
+        if let Some(signal) = signal {
+            send(qemu, signal);
+            Outcome::from(runner.wait_with_output().unwrap()).expect(125);
+            assert_eq!(run.outcomes(), ["hang::in_user_space no_result machine"]);
+        } else {
+            runner.kill().and_then(|()| runner.wait()).unwrap();
+        }
+
+        let command_line = format!("/proc/{}/cmdline", qemu.unwrap());
+        wait_until("QEMU is gone", || fs::read(&command_line).unwrap_or_default().is_empty());
+        wait_until("its folder is gone", || !pid_file.parent().unwrap().exists());
+    }
+}
+
+/// A job that touched the terminal would be stopped, and `wait` would say so.
+#[test]
+#[ignore = "boots a guest"]
+fn a_background_job_runs_to_its_end() {
+    for (subcommand, argument) in [("vm-test", "smoke"), ("vm-run", "cat")] {
+        let run = Run::new();
+        let job = describe(run.command(subcommand).arg(argument));
+        let mut terminal = Command::new("script");
+        terminal.args(["--quiet", "--return", "--command", &format!("set -m; {job} & wait $!")]);
+        Outcome::of(terminal.arg("/dev/null").env("SHELL", "/bin/bash")).expect(0);
     }
 }
 

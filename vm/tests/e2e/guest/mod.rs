@@ -1,5 +1,6 @@
 //! Tests that boot real guests. They use the user's cache, since they need a real kernel.
 
+mod accelerator;
 mod commands;
 mod interruptions;
 mod reports;

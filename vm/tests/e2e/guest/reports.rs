@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use perfsieve::host::Host;
 use perfsieve::kernel::KernelOptions;
 use serde_json::{Value, json};
 
-use super::{Run, STOCK_KERNEL, assert_holds, perfsieve};
+use super::{Run, SERIES_KERNEL, STOCK_KERNEL, assert_holds, perfsieve};
 use crate::toy::Outcome;
 
 const SMOKE: &str = "perf_event_read_sample::smoke";
@@ -17,7 +18,7 @@ const SMOKE: &str = "perf_event_read_sample::smoke";
 fn other_programs_read_our_ktap_and_junit_despite_the_guest_s_noise() {
     let run = Run::new();
     let mut command =
-        run.faults("--format ktap --junit out/junit.xml ::prints_noise ::skips survivor");
+        run.faults("--format ktap --junit run/out/junit.xml ::prints_noise ::skips survivor");
     fs::write(run.path("ktap"), Outcome::of(&mut command).expect(1).stdout).unwrap();
     let python = || {
         let mut python = Command::new("python3");
@@ -32,7 +33,7 @@ fn other_programs_read_our_ktap_and_junit_despite_the_guest_s_noise() {
     assert!(!parsed.stdout.contains("errors:"), "{}", parsed.stdout);
 
     let script = "import xml.etree.ElementTree as xml\n\
-        for case in xml.parse('out/junit.xml').iter('testcase'): print(case[0].tag)";
+        for case in xml.parse('run/out/junit.xml').iter('testcase'): print(case[0].tag)";
     let parsed = Outcome::of(python().args(["-c", script])).expect(0);
     assert_eq!(parsed.stdout, "failure\nskipped\nsystem-out\n");
 
@@ -70,6 +71,17 @@ fn two_images_give_one_table() {
         Outcome::of(command.arg("--kernel-image").arg(&*STOCK_KERNEL).arg(SMOKE)).expect(1).stdout;
     let row = stdout.lines().find(|line| line.starts_with(SMOKE)).unwrap();
     assert_eq!(Vec::from_iter(row.split_whitespace()), [SMOKE, "ok", "FAIL"]);
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn the_command_that_reproduces_a_failure_has_the_toolchain_s_settings() {
+    // A launcher is in no cache key, so with the kernel built, none has to be installed.
+    LazyLock::force(&SERIES_KERNEL);
+    let mut command = perfsieve();
+    command.args(["vm-test", "--suite", "faults", "::fails"]).env("CC", "ccache gcc");
+    let stdout = Outcome::of(&mut command).expect(1).stdout;
+    assert_holds(&stdout, "env 'CC=ccache gcc' cargo xtask vm-test ");
 }
 
 #[test]

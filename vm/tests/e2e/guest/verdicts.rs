@@ -85,8 +85,8 @@ fn a_hang_is_blamed_on_its_test_and_keeps_its_output() {
 #[ignore = "boots a guest"]
 fn an_rcu_stall_is_shown_with_the_hang_that_it_is_part_of() {
     let run = Run::new();
-    Outcome::of(&mut run.faults("--timeout 15 hang::stalling_rcu")).expect(1);
-    assert_eq!(run.outcomes(), ["hang::stalling_rcu fail hang"]);
+    Outcome::of(&mut run.faults("--timeout 15 hang::stalling_rcu survivor")).expect(1);
+    assert_eq!(run.outcomes(), ["hang::stalling_rcu fail hang", "survivor pass"]);
     assert_holds(&first_splat(&run, 0), "rcu: INFO: rcu_");
 }
 
@@ -123,6 +123,38 @@ fn trouble_during_boot_fails_the_run() {
 
 #[test]
 #[ignore = "boots a guest"]
+fn a_crash_before_the_console_exists_is_still_shown() {
+    let run = Run::new();
+    let finished = Outcome::of(&mut run.faults("--append memmap=exactmap survivor"));
+    assert_holds(&finished.expect(1).stdout, "Kernel panic - not syncing: Invalid user");
+    assert!(!run.read("run/console.log").contains("console [ttyS0] enabled"));
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn an_allowed_splat_during_boot_is_reported() {
+    let run = Run::new();
+    fs::write(run.path("known.txt"), "splat: lkdtm_WARNING # on purpose").unwrap();
+    let provoke = "--append lkdtm.cpoint_name=DIRECT --append lkdtm.cpoint_type=WARNING";
+    let finished = Outcome::of(&mut run.faults(&format!("{provoke} --expect known.txt survivor")));
+    assert_holds(&finished.expect(0).stdout, "allowed splat: on purpose");
+    assert_eq!(run.results()["allowed_splats"][0]["kind"], "warning");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn an_allowed_kasan_report_hides_no_later_one() {
+    let run = Run::on(&DEBUG_KERNEL);
+    fs::write(run.path("known.txt"), "splat: KASAN: .* in lkdtm_READ_AFTER_FREE # known").unwrap();
+    let provoke = "for it in READ WRITE; do \
+        echo ${it}_AFTER_FREE >/sys/kernel/debug/provoke-crash/DIRECT; done";
+    let mut command = run.command("vm-run");
+    command.args(["--expect", "known.txt", "sh", "-c", provoke]);
+    Outcome::of(&mut command).expect(1).says("in lkdtm_WRITE_AFTER_FREE");
+}
+
+#[test]
+#[ignore = "boots a guest"]
 fn expected_failures_and_allowed_splats_pass_but_an_unexpected_pass_does_not() {
     let known =
         "*::fails # on purpose\r\nsplat: lkdtm_WARNING # on purpose\r\nsurvivor # wrong\r\n";
@@ -145,7 +177,7 @@ fn expected_failures_and_allowed_splats_pass_but_an_unexpected_pass_does_not() {
 #[ignore = "boots a guest"]
 fn a_flood_is_capped_and_does_not_grow_the_runner() {
     let run = Run::new();
-    let mut runner = spawn(&mut run.faults("floods_its_output"));
+    let mut runner = spawn(&mut run.faults("floods_its_output floods_the_console"));
     let (status_file, output) =
         (format!("/proc/{}/status", runner.id()), runner.stdout.take().unwrap());
     std::thread::spawn(move || std::io::read_to_string(output));
@@ -157,7 +189,7 @@ fn a_flood_is_capped_and_does_not_grow_the_runner() {
         runner.try_wait().unwrap().is_some()
     });
     assert!((1..100 * 1024).contains(&peak_kib), "the runner grew to {peak_kib} KiB");
-    assert_eq!(run.outcomes(), ["floods_its_output fail test"]);
+    assert_eq!(run.outcomes(), ["floods_its_output fail test", "floods_the_console fail splat"]);
     let kept = run.read("run/tests/floods_its_output.log");
     assert!(kept.len() < 5 << 20 && kept.starts_with("\nrunning 1 test\n\\xff"));
     assert!(kept.contains(" bytes omitted]\n") && kept.contains("after the flood"));
@@ -179,23 +211,27 @@ fn a_guest_that_is_not_the_kernel_in_the_image_s_header_gives_no_verdict() {
     let version = 0x200 + usize::from(u16::from_le_bytes([image[0x20e], image[0x20f]]));
     image[version] = b'9';
     fs::write(run.path("other"), image).unwrap();
-    let mut command = super::perfsieve();
-    command
-        .args(["vm-test", "--suite", "faults", "survivor", "--kernel-image"])
-        .arg(run.path("other"));
+    let mut command = run.faults("survivor --kernel-image other");
     Outcome::of(&mut command).expect(125).says("the guest runs");
+    assert_eq!(run.outcomes(), ["survivor pass"], "the first kernel's results are kept");
 }
 
 #[test]
 #[ignore = "boots a guest"]
 fn virtme_ng_gives_the_same_verdicts() {
     let run = Run::new();
-    let mut command =
-        run.faults("--backend virtme-ng --boot-timeout 600 ::leaves_a_daemon ::is_corrupt");
+    let tests = "::warns ::panics ::leaves_a_daemon stream_that";
+    let mut command = run.faults(&format!("--backend virtme-ng --boot-timeout 600 {tests}"));
     Outcome::of(&mut command).expect(1);
     assert_eq!(
         run.outcomes(),
-        ["process_that::leaves_a_daemon pass", "stream_that::is_corrupt fail truncated"]
+        [
+            "kernel_that::panics fail panic",
+            "kernel_that::warns fail splat",
+            "process_that::leaves_a_daemon pass",
+            "stream_that::ends_inside_a_frame fail truncated",
+            "stream_that::is_corrupt fail truncated",
+        ]
     );
     assert_holds(&run.read("run/console.log"), "virtme");
 }
