@@ -52,8 +52,7 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     let proof = Proof::new(series, &runs, args.scope());
     print!("{}", proof.for_terminal());
     let memo = memo(host, series, &recipe.source);
-    // A narrower run does not displace the proof of the whole suite.
-    if proof.scope.is_empty() || memo.get().is_none_or(|old| !old.scope.is_empty()) {
+    if memo.get().is_none_or(|old| proof.displaces(&old)) {
         memo.set(&proof)?;
     }
     Ok(proof.status().into())
@@ -74,8 +73,11 @@ impl Args {
         if self.kernel.profile != Profile::Default {
             words.push(format!("--profile {}", self.kernel.profile));
         }
-        let fragments = self.kernel.config.iter().filter_map(|path| path.file_name());
-        words.extend(fragments.map(|name| format!("--config {}", name.display())));
+        for (flag, paths) in [("--config", &self.kernel.config), ("--expect", &self.run.expect)] {
+            let names = paths.iter().filter_map(|path| path.file_name());
+            words.extend(names.map(|name| format!("{flag} {}", name.display())));
+        }
+        words.extend(self.machine.append.iter().map(|more| format!("--append {more}")));
         words.iter().map(|word| format!(" {word}")).collect()
     }
 }

@@ -28,7 +28,11 @@ pub enum Fault {
 pub enum Colour {
     Green,
     Red,
-    Skipped { reason: String },
+    /// Red with a splat, panic, hang or reset that no expectation allows.
+    Crashed,
+    Skipped {
+        reason: String,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -57,16 +61,19 @@ impl Proof {
         let mut last = &runs[0];
         for (patch, run) in series.patches().iter().zip(&runs[1..]) {
             let (before, after) = (last, if run.fault.is_none() { run } else { last });
-            let only_in = |one: &Run, other: &Run| {
-                one.green().difference(&other.green()).map(|name| (*name).to_owned()).collect()
+            let that = |change: fn(&Colour, &Colour) -> bool| {
+                let has_changed = |(name, colour): &(&String, &Colour)| {
+                    change(before.tests.get(*name).unwrap_or(&Colour::Red), colour)
+                };
+                after.tests.iter().filter(has_changed).map(|(name, _)| name.clone()).collect()
             };
             rows.push(Row {
                 name: patch.name.clone(),
                 subject: patch.subject.clone(),
                 topic: patch.topic().map(str::to_owned),
                 fault: run.fault.clone(),
-                turns_green: only_in(after, before),
-                breaks: only_in(before, after),
+                turns_green: that(|old, new| *old != Colour::Green && *new == Colour::Green),
+                breaks: that(Colour::is_broken_by),
             });
             last = after;
         }
@@ -75,15 +82,26 @@ impl Proof {
 
     /// A prefix that does not build leaves the verdict open, unless another is plainly bad.
     pub fn status(&self) -> Status {
-        let is_bad =
-            |row: &Row| !row.breaks.is_empty() || matches!(row.fault, Some(Fault::Boot(_)));
         if self.objections().is_empty() {
             Status::Success
-        } else if self.rows.iter().any(|row| row.fault.is_some()) && !self.rows.iter().any(is_bad) {
+        } else if self.rows.iter().any(|row| row.fault.is_some()) && !self.breaks_something() {
             Status::NoVerdict
         } else {
             Status::KernelBad
         }
+    }
+
+    /// Whether the cover letter should show this instead of `old`. Bad news stays until the same
+    /// run is repeated, and a narrower proof does not displace that of the whole suite.
+    pub fn displaces(&self, old: &Proof) -> bool {
+        self.scope == old.scope
+            || (!old.breaks_something() && (!old.scope.is_empty() || self.breaks_something()))
+    }
+
+    fn breaks_something(&self) -> bool {
+        let is_bad =
+            |row: &Row| !row.breaks.is_empty() || matches!(row.fault, Some(Fault::Boot(_)));
+        self.rows.iter().any(is_bad)
     }
 
     /// Why the series is not proven; empty if it is.
@@ -125,8 +143,6 @@ impl Proof {
             );
         }
         text += &format!("\n{}\n", self.table(0..self.rows.len()));
-        let red = self.tip.tests.iter().filter(|(_, colour)| **colour == Colour::Red);
-        text.extend(red.map(|(name, _)| format!("red after the last patch: {name}\n")));
         text + &self.verdict()
     }
 
@@ -164,8 +180,11 @@ impl Proof {
     fn verdict(&self) -> String {
         let (base, tip) = (self.base.green().len(), self.tip.green().len());
         let total = tests(self.tip.tests.len());
-        let tally =
-            format!("Of {total}, {base} pass on the base and {tip} after the last patch.\n");
+        let is_red = |(_, colour): &(_, &Colour)| matches!(colour, Colour::Red | Colour::Crashed);
+        let red = self.tip.tests.iter().filter(is_red);
+        let mut tally: String =
+            red.map(|(name, _)| format!("red after the last patch: {name}\n")).collect();
+        tally += &format!("Of {total}, {base} pass on the base and {tip} after the last patch.\n");
         match &self.objections()[..] {
             [] => tally + "The series is proven.\n",
             objections => {
@@ -191,8 +210,21 @@ impl fmt::Display for Fault {
     }
 }
 
+impl Colour {
+    fn is_broken_by(&self, next: &Colour) -> bool {
+        self != next && (*self == Colour::Green || *next == Colour::Crashed)
+    }
+}
+
 impl Run {
-    pub fn green(&self) -> BTreeSet<&str> {
+    /// Whether a cached `colour` for the next prefix can stand. A crash or a break may be the host's
+    /// doing, so a repeat looks at it again.
+    pub fn may_be_followed_by(&self, test: &str, colour: &Colour) -> bool {
+        *colour != Colour::Crashed
+            && !self.tests.get(test).is_some_and(|it| it.is_broken_by(colour))
+    }
+
+    fn green(&self) -> BTreeSet<&str> {
         let green = self.tests.iter().filter(|(_, colour)| **colour == Colour::Green);
         green.map(|(name, _)| name.as_str()).collect()
     }

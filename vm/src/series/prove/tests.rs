@@ -3,11 +3,14 @@
 use std::fs;
 
 use super::proof::{Colour, Fault, Proof, Run};
+use super::trial::colour;
 use crate::error::Status;
 use crate::patches::Series;
+use crate::verdict::expectations::Expectations;
+use crate::verdict::tests::{exited, result};
 
-/// The series a/1, a/2, b/3 and four runs. In each, a letter is a test that is green, red or
-/// skipped; `build` and `boot` are faults.
+/// The series a/1, a/2, b/3 and four runs. In each, a letter is a test that is green, red,
+/// crashed or skipped; `build` and `boot` are faults.
 fn prove(runs: [&str; 4]) -> Proof {
     let folder = tempfile::tempdir().unwrap();
     let names = ["a/one.patch", "a/two.patch", "b/three.patch"];
@@ -20,6 +23,7 @@ fn prove(runs: [&str; 4]) -> Proof {
     let colour = |letter| match letter {
         'g' => Colour::Green,
         'r' => Colour::Red,
+        'c' => Colour::Crashed,
         _ => Colour::Skipped { reason: "no PMU".into() },
     };
     let run = |text: &str| match text {
@@ -66,6 +70,7 @@ fn a_proven_series() {
     ");
     let cover = proof.for_cover_letter(2..3);
     assert!(cover.contains("| three") && !cover.contains("| two") && cover.contains("t3: no PMU"));
+    assert!(cover.contains("red after the last patch: t4"), "{cover}");
 }
 
 #[test]
@@ -87,4 +92,50 @@ fn the_patch_after_a_fault_is_compared_with_the_last_good_prefix() {
         Status::KernelBad,
         "a/one.patch does not boot cleanly",
     );
+}
+
+#[test]
+fn a_crash_is_a_break_even_in_a_test_that_was_red() {
+    assert_objects(["rr", "cr", "gr", "gg"], Status::KernelBad, "a/one.patch breaks 1 test");
+    assert_eq!(prove(["cr", "cr", "gr", "gg"]).status(), Status::Success, "the base crashes too");
+}
+
+#[test]
+fn a_splat_is_a_crash_unless_it_is_expected() {
+    let of = |log, known| {
+        let expectations = Expectations::parse("known", known).unwrap();
+        colour(&result("t", exited(1), b"", log, known), &expectations)
+    };
+    assert_eq!(of("", ""), Colour::Red);
+    assert_eq!(of("BUG: x", ""), Colour::Crashed);
+    assert_eq!(of("BUG: x", "flaky: t # why"), Colour::Crashed);
+    assert_eq!(of("BUG: x", "crash: t # why"), Colour::Red);
+}
+
+#[test]
+fn a_repeat_trusts_no_cached_crash_or_break() {
+    let tests = [("green".into(), Colour::Green), ("red".into(), Colour::Red)].into();
+    let previous = Run { fault: None, tests };
+    let stands = |test| {
+        [Colour::Green, Colour::Red, Colour::Crashed]
+            .map(|it| previous.may_be_followed_by(test, &it))
+    };
+    assert_eq!(stands("green"), [true, false, false]);
+    assert_eq!(stands("red"), [true, true, false]);
+    assert_eq!(stands("on the base"), [true, true, false]);
+}
+
+#[test]
+fn only_bad_news_from_a_narrower_run_reaches_the_cover_letter_and_it_stays() {
+    let proof = |runs, scope: &str| {
+        let mut proof = prove(runs);
+        proof.scope = scope.to_owned();
+        proof
+    };
+    let (good, broken) = (["rr", "gr", "gr", "gg"], ["gr", "rr", "gr", "gg"]);
+    assert!(!proof(good, " t0").displaces(&proof(good, "")));
+    assert!(proof(good, "").displaces(&proof(good, " t0")));
+    assert!(proof(broken, " t0").displaces(&proof(good, "")));
+    assert!(!proof(good, "").displaces(&proof(broken, " t0")));
+    assert!(proof(good, " t0").displaces(&proof(broken, " t0")));
 }

@@ -38,8 +38,7 @@ pub struct Trial<'a> {
     key: Key,
 }
 
-/// `None` for a tool that does not exist yet at this point of the series.
-type Tools = BTreeMap<Tool, Option<Digest>>;
+type Tools = BTreeMap<Tool, Digest>;
 
 impl<'a> Trial<'a> {
     pub fn prepare(host: &'a Host, args: &'a Args, recipe: &'a Recipe) -> Result<Trial<'a>> {
@@ -55,7 +54,6 @@ impl<'a> Trial<'a> {
         Ok(Trial { host, recipe, machine, binaries, tests, expectations, folder, key })
     }
 
-    /// What is wrong since `previous` is not cached: the host may be to blame, and a repeat looks again.
     pub fn run(&self, series: &Series, previous: &Run) -> Result<Run> {
         let key = (self.key.clone())
             .with_all(self.tests.iter().map(|test| &test.name))
@@ -63,8 +61,10 @@ impl<'a> Trial<'a> {
             .with(self.recipe.config.to_text())
             .with(Toolchain::from_environment().digest()?)
             .with(series.digest());
-        let memo = Memo::new(self.host, "prefix", key);
-        if let Some(run) = memo.get() {
+        let memo = Memo::<Run>::new(self.host, "prefix", key);
+        let stands =
+            |run: &Run| run.tests.iter().all(|(test, it)| previous.may_be_followed_by(test, it));
+        if let Some(run) = memo.get().filter(stands) {
             return Ok(run);
         }
         let recipe = Recipe { series: series.clone(), ..self.recipe.clone() };
@@ -79,7 +79,7 @@ impl<'a> Trial<'a> {
             }
         };
         let run = self.test(&kernel, &toolbox, &tools, series, previous)?;
-        if run.fault.is_none() && previous.green().is_subset(&run.green()) {
+        if run.fault.is_none() {
             memo.set(&run)?;
         }
         Ok(run)
@@ -90,13 +90,8 @@ impl<'a> Trial<'a> {
         let mut tools = Tools::new();
         for &tool in BTreeSet::from_iter(self.tests.iter().flat_map(Tool::needed_by)) {
             let digest = match (toolbox.provide(tool), tool) {
-                (Ok(path), _) => Some(Digest::of_file(&path)?),
-                (Err(error), Tool::Perf) => return Ok(Err(error)),
-                // It is built from the selftests that the series adds.
-                (Err(error), Tool::TestProgs) => {
-                    note(format_args!("The tests that need test_progs count as red: {error:#}"));
-                    None
-                }
+                (Ok(path), _) => Digest::of_file(&path)?,
+                (Err(error), Tool::Perf | Tool::TestProgs) => return Ok(Err(error)),
                 (Err(error), _) => return Err(error),
             };
             tools.insert(tool, digest);
@@ -116,15 +111,14 @@ impl<'a> Trial<'a> {
         let memo = Memo::<BTreeMap<String, Colour>>::new(self.host, "tests", kernel_key);
         let mut known = memo.get().unwrap_or_default();
         let id = |test: &Test| {
-            let digests: Option<Vec<_>> =
-                Tool::needed_by(test).iter().map(|tool| tools[tool]).collect();
-            Some(Key::new().with(&test.name).with_all(digests?).finish().short().to_owned())
+            let digests = Tool::needed_by(test).iter().map(|tool| tools[tool]);
+            Key::new().with(&test.name).with_all(digests).finish().short().to_owned()
         };
         let mut run = Run::default();
         let mut stale = Vec::new();
         for test in &self.tests {
-            match id(test).map_or(Some(Colour::Red), |id| known.get(&id).cloned()) {
-                Some(colour) => _ = run.tests.insert(test.name.clone(), colour),
+            match known.get(&id(test)).filter(|it| previous.may_be_followed_by(&test.name, it)) {
+                Some(colour) => _ = run.tests.insert(test.name.clone(), colour.clone()),
                 None => stale.push(test.clone()),
             }
         }
@@ -137,14 +131,14 @@ impl<'a> Trial<'a> {
             let reason = format!("{}\n  See {}", problem.reason, booted.folder.display());
             return Ok(Run { fault: Some(Fault::Boot(reason)), ..Run::default() });
         }
-        let were_green = previous.green();
+        let expectations = self.expectations.for_release(&kernel.release);
         for (test, result) in stale.iter().zip(&booted.tests) {
-            let colour = self.colour(result);
-            if colour == Colour::Green || !were_green.contains(test.name.as_str()) {
-                known.extend(id(test).map(|id| (id, colour.clone())));
-            } else {
-                note(format_args!("{} broke; see {}", test.name, booted.folder.display()));
+            let colour = colour(result, &expectations);
+            if !previous.may_be_followed_by(&test.name, &colour) {
+                let (reason, folder) = (result.reason.as_deref(), booted.folder.display());
+                note(format_args!("{}: {}\n  See {folder}", test.name, reason.unwrap_or("failed")));
             }
+            known.insert(id(test), colour.clone());
             run.tests.insert(test.name.clone(), colour);
         }
         memo.set(&known)?;
@@ -177,17 +171,15 @@ impl<'a> Trial<'a> {
         }
         Ok(run)
     }
+}
 
-    fn colour(&self, result: &TestResult) -> Colour {
-        if let Some(known) =
-            self.expectations.of(&result.name).filter(|known| known.kind == Expected::Flaky)
-        {
-            return Colour::Skipped { reason: format!("flaky: {}", known.reason) };
-        }
-        match result.outcome {
-            Outcome::Pass | Outcome::UnexpectedPass => Colour::Green,
-            Outcome::Skip => Colour::Skipped { reason: result.reason.clone().unwrap_or_default() },
-            Outcome::Fail | Outcome::ExpectedFailure | Outcome::NoResult => Colour::Red,
-        }
+pub(super) fn colour(result: &TestResult, expectations: &Expectations) -> Colour {
+    let flaky = expectations.of(&result.name).filter(|known| known.kind == Expected::Flaky);
+    match (result.outcome, flaky) {
+        (Outcome::Fail, _) if result.cause != Some(Cause::Test) => Colour::Crashed,
+        (_, Some(known)) => Colour::Skipped { reason: format!("flaky: {}", known.reason) },
+        (Outcome::Pass | Outcome::UnexpectedPass, _) => Colour::Green,
+        (Outcome::Skip, _) => Colour::Skipped { reason: result.reason.clone().unwrap_or_default() },
+        (Outcome::Fail | Outcome::ExpectedFailure | Outcome::NoResult, _) => Colour::Red,
     }
 }
