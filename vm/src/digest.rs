@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io;
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::str::FromStr;
 
@@ -83,6 +83,24 @@ impl Key {
         self.0.update((input.len() as u64).to_le_bytes());
         self.0.update(input);
         self
+    }
+
+    /// Like [`with`](Self::with), for `length` bytes that also go to `copy` as they are read.
+    pub fn with_stream(
+        mut self,
+        input: impl Read,
+        length: u64,
+        mut copy: impl Write,
+    ) -> io::Result<Key> {
+        self.0.update(length.to_le_bytes());
+        let mut input = BufReader::with_capacity(64 << 10, input.take(length));
+        while let chunk @ [_, ..] = input.fill_buf()? {
+            self.0.update(chunk);
+            copy.write_all(chunk)?;
+            let used = chunk.len();
+            input.consume(used);
+        }
+        Ok(self)
     }
 
     #[must_use]

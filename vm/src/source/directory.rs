@@ -8,10 +8,10 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::{Manifest, stamp};
+use super::{Content, Manifest, stamp};
 use crate::cache::Cache;
 use crate::digest::Digest;
-use crate::files::{self, Content};
+use crate::files;
 use crate::process;
 use crate::progress::Step;
 

@@ -1,6 +1,7 @@
 //! The kernel source before any patch: an unpacked tarball, or a developer's tree.
 
 mod archive;
+mod content;
 mod directory;
 mod fetch;
 mod manifest;
@@ -12,12 +13,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
+pub use self::content::Content;
 pub use self::manifest::Manifest;
 use crate::digest::{Digest, Key};
 use crate::error::OrUsage;
-use crate::files::Content;
 use crate::host::Host;
 use crate::patches::Series;
 use crate::process;
@@ -122,14 +123,7 @@ impl Source {
         let path = self.dir.join(name);
         let Some(manifest) = self.manifest() else { return Content::read(&path) };
         let Some(expected) = manifest.get(name) else { return Ok(None) };
-        let content = Content::read(&path)?;
-        let is_unchanged = content.as_ref().is_some_and(|content| content.digest() == *expected);
-        ensure!(
-            is_unchanged,
-            "{} changed while this run was reading it; run again",
-            path.display()
-        );
-        Ok(content)
+        Content::expected(&path, *expected).map(Some)
     }
 
     /// Makes a copy that may be edited.

@@ -7,9 +7,8 @@ use anyhow::{Context, Result};
 
 use crate::cache::Cache;
 use crate::digest::{Digest, Key};
-use crate::files::Content;
 use crate::patches::Series;
-use crate::source::{Manifest, Scope, Source};
+use crate::source::{Content, Manifest, Scope, Source};
 
 /// A value exists only if the series applies.
 #[derive(Debug)]
@@ -64,7 +63,7 @@ fn apply(source: &Source, series: &Series, touched: &BTreeSet<String>, entry: &P
     let mut survivors = Vec::new();
     for name in touched {
         // Fails if a developer edited the file after it went into the key.
-        source.read(name)?;
+        source.read(name)?.as_ref().map_or(Ok(()), Content::check)?;
         if let Some(content) = Content::read(&applied.path().join(name))? {
             content.write(&entry.join("files").join(name))?;
             survivors.push((name.clone(), content.digest()));

@@ -76,7 +76,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         for (name, second, text, _) in files {
             let path = folder.path().join(name);
-            files::Content::Plain(text.into()).write(&path).unwrap();
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(&path, text).unwrap();
             let time = SystemTime::UNIX_EPOCH + Duration::from_secs(second);
             fs::File::open(path).unwrap().set_modified(time).unwrap();
         }

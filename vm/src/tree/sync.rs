@@ -12,9 +12,9 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::{PatchedTree, WorkTree};
-use crate::files::{self, Content};
+use crate::files;
 use crate::progress::Step;
-use crate::source::Manifest;
+use crate::source::{Content, Manifest};
 
 pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
     let (suspects_path, manifest_path) = (tree.beside("suspects"), tree.beside("manifest"));
@@ -55,7 +55,7 @@ fn make_equal(root: &Path, name: &str, wanted: Option<Content>) -> Result<()> {
     if wanted.is_none() && parents.any(|parent| root.join(parent).is_symlink()) {
         return Ok(());
     }
-    if Content::read(&path)? == wanted {
+    if Content::read(&path)?.as_ref().map(Content::digest) == wanted.as_ref().map(Content::digest) {
         return Ok(());
     }
     wanted.map_or_else(|| files::remove(&path), |content| content.write(&path))
