@@ -1,33 +1,17 @@
-//! Finding the source files of a developer's tree, without writing to it.
+//! Hashing the source files of a developer's tree, without writing to it.
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
-use super::{Content, Manifest, stamp};
+use super::{Content, Manifest, listing, stamp};
 use crate::cache::Cache;
 use crate::digest::Digest;
 use crate::files;
-use crate::process;
 use crate::progress::Step;
-
-/// Debian's `.gitignore` ends with `/*`. These take precedence, and bring the sources back.
-const TOP_LEVEL_SOURCES: &[&str] = &[
-    "[a-zA-Z]*/",
-    ".gitignore",
-    "COPYING",
-    "CREDITS",
-    "Kbuild",
-    "Kconfig",
-    "MAINTAINERS",
-    "Makefile",
-    "README",
-    "localversion*",
-];
 
 /// Reading this many files takes long enough to say so.
 const MANY_FILES: usize = 2000;
@@ -45,7 +29,7 @@ pub fn scan(cache: &Cache, tree: &Path) -> Result<Manifest> {
         .collect();
 
     let now = SystemTime::now();
-    let names = source_names(cache, tree)?;
+    let names = listing::source_names(cache, tree)?;
     let is_slow = names.len() > known.len() + MANY_FILES;
     let step = is_slow.then(|| Step::start(format!("Reading {}", tree.display())));
     let (mut index, mut manifest) = (String::new(), Vec::new());
@@ -71,38 +55,4 @@ pub fn scan(cache: &Cache, tree: &Path) -> Result<Manifest> {
     }
     step.into_iter().for_each(Step::finish);
     Ok(manifest.into_iter().collect())
-}
-
-/// What git tracks, and whatever else the tree's `.gitignore` files do not call a build product.
-/// Leaving those out is what lets `O=` work for a tree that was built in place.
-fn source_names(cache: &Cache, tree: &Path) -> Result<Vec<String>> {
-    let scratch = cache.scratch()?;
-    let mut list = git(tree);
-    if tree.join(".git").exists() {
-        list.arg("--git-dir=.git");
-    } else {
-        process::stdout(git(scratch.path()).args(["init", "--quiet", "--bare", "--template="]))?;
-        list.arg("--git-dir").arg(scratch.path());
-    }
-    list.args(["--work-tree=.", "ls-files", "-z", "--cached", "--others"]);
-    list.arg("--exclude-per-directory=.gitignore");
-    list.args(TOP_LEVEL_SOURCES.iter().map(|pattern| format!("--exclude=!/{pattern}")));
-
-    let listing = String::from_utf8_lossy(&process::stdout(&mut list)?).into_owned();
-    let own_files = cache.root().strip_prefix(tree).ok();
-    let is_source = |name: &&str| {
-        !name.contains('\n') && own_files.is_none_or(|cache| !Path::new(name).starts_with(cache))
-    };
-    let mut names: Vec<_> =
-        listing.split_terminator('\0').filter(is_source).map(str::to_owned).collect();
-    names.sort();
-    names.dedup();
-    Ok(names)
-}
-
-fn git(folder: &Path) -> Command {
-    let mut git = Command::new("git");
-    git.current_dir(folder).args(["--no-optional-locks", "-c", "core.fsmonitor=false"]);
-    process::leave_repository(&mut git);
-    git
 }

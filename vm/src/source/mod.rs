@@ -4,6 +4,7 @@ mod archive;
 mod content;
 mod directory;
 mod fetch;
+mod listing;
 mod manifest;
 mod stamp;
 

@@ -7,4 +7,5 @@ mod fetch;
 mod guest;
 mod series;
 mod set_up;
+mod strays;
 mod toy;

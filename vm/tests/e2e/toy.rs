@@ -41,6 +41,13 @@ impl Toy {
         toy
     }
 
+    /// Without the `/*` that Debian adds to `.gitignore`.
+    pub fn upstream() -> Toy {
+        let toy = Toy::new();
+        toy.write_source(".gitignore", "*.o\n.config\n/include/config/\n");
+        toy
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -67,6 +74,10 @@ impl Toy {
 
     pub fn shell(&self, script: &str) -> String {
         Outcome::of(self.command("sh").args(["-ec", script])).expect(0).stdout
+    }
+
+    pub fn in_tree(&self, script: &str) -> String {
+        self.shell(&format!("cd '{}'; {script}", Toy::TREE))
     }
 
     /// A program in the toy's folder, untouched by the user's toolchain and git settings.
