@@ -1,12 +1,12 @@
 //! Hashing the source files of a developer's tree, without writing to it.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::Path;
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::links::{self, Resolved, Substitute, Substitutes};
 use super::{Content, Manifest, listing, stamp};
 use crate::cache::Cache;
 use crate::digest::Digest;
@@ -16,8 +16,27 @@ use crate::progress::Step;
 /// Reading this many files takes long enough to say so.
 const MANY_FILES: usize = 2000;
 
+/// A tree as it was when this run looked.
+#[derive(Debug)]
+pub struct Scan {
+    pub manifest: Manifest,
+    substitutes: Substitutes,
+}
+
+impl Scan {
+    /// One file of the manifest.
+    pub fn read(&self, tree: &Path, name: &str) -> Result<Option<Content>> {
+        let Some(&digest) = self.manifest.get(name) else { return Ok(None) };
+        Ok(Some(match self.substitutes.get(name) {
+            Some(Substitute::Link(text)) => Content::link(text.clone()),
+            Some(Substitute::File(path)) => Content::expected(path, digest)?,
+            None => Content::expected(&tree.join(name), digest)?,
+        }))
+    }
+}
+
 /// Reads only the files whose `stat` differs from that of the last scan.
-pub fn scan(cache: &Cache, tree: &Path) -> Result<Manifest> {
+pub fn scan(cache: &Cache, tree: &Path) -> Result<Scan> {
     let id = Digest::of(tree.as_os_str().as_encoded_bytes());
     let folder = cache.work_folder(&format!("index-{}", id.short()))?;
     let index_path = folder.path().join("index");
@@ -30,18 +49,22 @@ pub fn scan(cache: &Cache, tree: &Path) -> Result<Manifest> {
 
     let now = SystemTime::now();
     let names = listing::source_names(cache, tree)?;
-    let is_slow = names.len() > known.len() + MANY_FILES;
+    let Resolved { files, substitutes } = links::resolve(tree, &names, cache.root())?;
+    let is_slow = files.len() > known.len() + MANY_FILES;
     let step = is_slow.then(|| Step::start(format!("Reading {}", tree.display())));
     let (mut index, mut manifest) = (String::new(), Vec::new());
-    for name in names {
-        let path = tree.join(&name);
-        let metadata = files::unless_missing(fs::symlink_metadata(&path))
-            .with_context(|| format!("cannot read {}", path.display()))?;
-        let stamp = metadata.and_then(|metadata| stamp::of(&metadata, now));
+    for (name, metadata) in files {
+        // What a link stands for may change while the link does not.
+        let stamp = stamp::of(&metadata, now).filter(|_| !metadata.is_symlink());
         let stamped = stamp.map(|stamp| stamp + " " + &name);
         let digest = match stamped.as_deref().and_then(|file| known.get(file)) {
             Some(digest) => Some(digest.parse()?),
-            None => Content::read(&path)?.map(|content| content.digest()),
+            None => match substitutes.get(&name) {
+                Some(Substitute::Link(text)) => Some(Content::link(text.clone())),
+                Some(Substitute::File(path)) => Content::read(path)?,
+                None => Content::read(&tree.join(&name))?,
+            }
+            .map(|content| content.digest()),
         };
         let Some(digest) = digest else { continue };
         if let Some(stamped) = stamped {
@@ -54,5 +77,5 @@ pub fn scan(cache: &Cache, tree: &Path) -> Result<Manifest> {
         files::replace(&index_path, index)?;
     }
     step.into_iter().for_each(Step::finish);
-    Ok(manifest.into_iter().collect())
+    Ok(Scan { manifest: manifest.into_iter().collect(), substitutes })
 }

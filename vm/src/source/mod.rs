@@ -4,6 +4,8 @@ mod archive;
 mod content;
 mod directory;
 mod fetch;
+mod linked_folder;
+mod links;
 mod listing;
 mod manifest;
 mod stamp;
@@ -39,7 +41,7 @@ enum Origin {
     /// Unpacked in the cache, where it never changes.
     Archive(Digest),
     /// The user's folder, as it was when this run looked.
-    Directory(Arc<Manifest>),
+    Directory(Arc<directory::Scan>),
 }
 
 impl Source {
@@ -72,8 +74,8 @@ impl Source {
         let path = path.canonicalize().or_usage(&unusable)?;
         if path.is_dir() {
             let release = release_of(&path).or_usage(&unusable)?;
-            let manifest = directory::scan(&host.cache, &path)?;
-            return Ok(Source { dir: path, release, origin: Origin::Directory(manifest.into()) });
+            let scan = directory::scan(&host.cache, &path)?;
+            return Ok(Source { dir: path, release, origin: Origin::Directory(scan.into()) });
         }
         let (dir, digest) = archive::unpack(&host.cache, &path).context(unusable)?;
         Ok(Source { release: release_of(&dir)?, dir, origin: Origin::Archive(digest) })
@@ -97,7 +99,7 @@ impl Source {
     pub fn digest_of(&self, scope: Scope) -> Digest {
         match &self.origin {
             Origin::Archive(digest) => *digest,
-            Origin::Directory(manifest) => manifest.digest_of(scope),
+            Origin::Directory(scan) => scan.manifest.digest_of(scope),
         }
     }
 
@@ -115,16 +117,16 @@ impl Source {
     pub fn manifest(&self) -> Option<&Manifest> {
         match &self.origin {
             Origin::Archive(_) => None,
-            Origin::Directory(manifest) => Some(manifest),
+            Origin::Directory(scan) => Some(&scan.manifest),
         }
     }
 
     /// One file, with the content that [`digest`](Self::digest) stands for.
     pub fn read(&self, name: &str) -> Result<Option<Content>> {
-        let path = self.dir.join(name);
-        let Some(manifest) = self.manifest() else { return Content::read(&path) };
-        let Some(expected) = manifest.get(name) else { return Ok(None) };
-        Content::expected(&path, *expected).map(Some)
+        match &self.origin {
+            Origin::Archive(_) => Content::read(&self.dir.join(name)),
+            Origin::Directory(scan) => scan.read(&self.dir, name),
+        }
     }
 
     /// Makes a copy that may be edited.

@@ -5,6 +5,7 @@ mod build;
 mod cache;
 mod fetch;
 mod guest;
+mod links;
 mod series;
 mod set_up;
 mod strays;
