@@ -88,14 +88,14 @@ impl Toolchain {
     pub fn digest(&self) -> Result<Digest> {
         let (compiler, linker) = (self.tool("CC", "gcc", "clang"), self.tool("LD", "ld", "ld.lld"));
         let pahole = self.settings.get("PAHOLE").map_or("pahole", String::as_str);
-        let others = self.settings.iter().filter(|(name, _)| **name != "CC");
+        let others = self.settings.iter().filter_map(|(name, value)| self.keyed(name, value));
         Ok(Key::new()
             .with(Toolchain::version_of(&compiler)?)
             .with_all(without_launchers(&compiler).skip(1))
             .with(Toolchain::version_of(&linker)?)
             // Only BTF needs pahole, and the check of the config says so.
             .with(Toolchain::version_of(pahole).unwrap_or_default())
-            .with_all(others.map(|(name, value)| format!("{name}={value}")))
+            .with_all(others)
             .finish())
     }
 
@@ -106,15 +106,32 @@ impl Toolchain {
         process::text(command.args(words).arg("--version").env("LC_ALL", "C"))
     }
 
-    /// The program that Kbuild will choose.
+    /// A setting as the key has it: without a launcher, and not at all if that leaves the default.
+    fn keyed(&self, name: &str, value: &str) -> Option<String> {
+        let default = match name {
+            "CC" => return None,
+            "CROSS_COMPILE" => String::new(),
+            "HOSTCC" => self.default_tool("gcc", "clang"),
+            "HOSTCXX" => self.default_tool("g++", "clang++"),
+            _ => return Some(format!("{name}={value}")),
+        };
+        let tool = without_launchers(value).collect::<Vec<_>>().join(" ");
+        (tool != default).then(|| format!("{name}={tool}"))
+    }
+
+    /// The program that Kbuild will choose for the target.
     fn tool(&self, variable: &str, gnu: &str, llvm: &str) -> String {
-        let setting = |name| self.settings.get(name).map(String::as_str);
-        match (setting(variable), setting("LLVM")) {
-            (Some(tool), _) => tool.to_owned(),
-            (None, None) => format!("{}{gnu}", setting("CROSS_COMPILE").unwrap_or_default()),
-            (None, Some(prefix)) if prefix.ends_with('/') => format!("{prefix}{llvm}"),
-            (None, Some(suffix)) if suffix.starts_with('-') => format!("{llvm}{suffix}"),
-            (None, Some(_)) => llvm.to_owned(),
+        let prefix = self.settings.get("CROSS_COMPILE").map_or("", String::as_str);
+        let chosen = self.settings.get(variable).cloned();
+        chosen.unwrap_or_else(|| self.default_tool(&format!("{prefix}{gnu}"), llvm))
+    }
+
+    fn default_tool(&self, gnu: &str, llvm: &str) -> String {
+        match self.settings.get("LLVM") {
+            None => gnu.to_owned(),
+            Some(prefix) if prefix.ends_with('/') => format!("{prefix}{llvm}"),
+            Some(suffix) if suffix.starts_with('-') => format!("{llvm}{suffix}"),
+            Some(_) => llvm.to_owned(),
         }
     }
 }

@@ -62,7 +62,7 @@ fn a_failed_build_shows_the_first_error_and_the_log() {
 fn a_developers_tree_is_followed_and_never_changed() {
     for is_repository in [false, true] {
         let toy = Toy::new();
-        let in_tree = |script: &str| toy.shell(&format!("cd '{}'; {script}", Toy::TREE));
+        let in_tree = |script| toy.in_tree(script);
         if is_repository {
             in_tree("git init -q; git add -Af; git -c user.name=a -c user.email=a@b commit -qm a");
         }
@@ -122,6 +122,14 @@ fn toolchain_settings_reach_make_and_a_launcher_keeps_the_key() {
     assert!(toy.actions().contains(&"launched".to_owned()));
     assert!(flags().contains("-j3"), "{}", flags());
     assert_eq!(Outcome::of(&mut toy.build("none")).image(), image);
+
+    for (name, tool) in [("HOSTCC", "gcc"), ("HOSTCXX", "g++"), ("CROSS_COMPILE", "")] {
+        let launched = format!("{} {tool}", toy.path("bin/ccache").display());
+        assert_eq!(Outcome::of(toy.build("none").env(name, launched)).image(), image, "{name}");
+    }
+    let with_host_compiler = |tool| Outcome::of(toy.build("none").env("HOSTCC", tool)).image();
+    assert_ne!(with_host_compiler("gcc -O1"), image);
+    assert_eq!(with_host_compiler("ccache gcc -O1"), with_host_compiler("gcc -O1"));
 
     let llvm = [("LLVM", "-19"), ("CC", "gcc"), ("LD", "ld")];
     assert_ne!(Outcome::of(toy.build("none").envs(llvm)).image(), image);
