@@ -16,10 +16,18 @@ env:
   PERFSIEVE_CACHE: /var/cache/perfsieve
 
 jobs:
-  # Each kernel is built once, and the jobs below restore it.
+  # `make lint` gets actionlint with micromamba, which the Rust image lacks.
+  workflow:
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    steps:
+      - uses: actions/checkout@v4
+      - uses: docker://rhysd/actionlint:1.7.12
+
+  # Each kernel and each of the guest's tools is built once, and the jobs below restore it.
   kernel:
     runs-on: ubuntu-latest
-    container: rust:1-bookworm
+    container: rust:1.95-bookworm
     timeout-minutes: 60
     strategy:
       matrix:
@@ -28,16 +36,19 @@ jobs:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/prepare
         with:
-          profile: ${{ matrix.profile }}
+          profiles: ${{ matrix.profile }}
       - run: cargo xtask build kernel --profile ${{ matrix.profile }}
       - run: cargo xtask build perf
       - if: matrix.profile == 'default'
-        run: cargo xtask build kernel --patches none
+        run: |
+          cargo xtask build kernel --patches none
+          scripts/set-up test
+          cargo xtask vm-run --tool test_progs --tool perf-upstream -- true
 
   suite:
     needs: kernel
     runs-on: ubuntu-latest
-    container: rust:1-bookworm
+    container: rust:1.95-bookworm
     timeout-minutes: 60
     strategy:
       fail-fast: false
@@ -48,7 +59,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/prepare
         with:
-          profile: ${{ matrix.profile }}
+          profiles: ${{ matrix.profile }}
       - run: >-
           cargo xtask vm-test --profile ${{ matrix.profile }}
           --shard ${{ matrix.shard }}/2 --junit junit.xml
@@ -63,7 +74,7 @@ jobs:
   checks:
     needs: kernel
     runs-on: ubuntu-latest
-    container: rust:1-bookworm
+    container: rust:1.95-bookworm
     timeout-minutes: 90
     strategy:
       fail-fast: false
@@ -73,5 +84,5 @@ jobs:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/prepare
         with:
-          profile: default
+          profiles: ${{ contains(matrix.targets, 'end-to-end') && 'default debug' || 'default' }}
       - run: make ${{ matrix.targets }}

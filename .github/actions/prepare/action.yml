@@ -1,9 +1,9 @@
 name: Prepare
-description: Installs the packages, and restores finished kernels and cargo's work.
+description: Installs the packages, and restores finished kernels, tools and cargo's work.
 
 inputs:
-  profile:
-    description: The kernel profile that the job boots.
+  profiles:
+    description: The kernel profiles that the job boots, separated by spaces.
     required: true
 
 runs:
@@ -11,16 +11,30 @@ runs:
   steps:
     - run: scripts/set-up
       shell: sh
-    # Debian moves these without any change in this repository.
-    - id: packages
-      run: echo "digest=$(dpkg-query --show linux-source-6.1 gcc-12 binutils pahole | sha256sum | cut -c-16)" >>"$GITHUB_OUTPUT"
+    # Debian moves these without any change in this repository. Not every job installs 6.12.
+    - id: key
+      run: |
+        dpkg-query --show linux-source-6.1 gcc-12 clang-19 binutils pahole >"$RUNNER_TEMP/versions"
+        apt-cache show --no-all-versions linux-source-6.12 | grep ^Version: >>"$RUNNER_TEMP/versions"
+        echo "digest=$(sha256sum <"$RUNNER_TEMP/versions" | cut -c-16)-$FILES" >>"$GITHUB_OUTPUT"
+      env:
+        FILES: ${{ hashFiles('patches/**', 'kernel-config/**', 'vm/src/kernel/**', 'vm/src/tree/**', 'vm/src/userspace/**') }}
       shell: sh
-    - uses: actions/cache@v4
+    - if: contains(inputs.profiles, 'default')
+      uses: actions/cache@v4
       with:
         path: |
           ${{ env.PERFSIEVE_CACHE }}/store/kernel-*
           ${{ env.PERFSIEVE_CACHE }}/store/perf-*
-        key: kernel-${{ inputs.profile }}-${{ steps.packages.outputs.digest }}-${{ hashFiles('patches/**', 'kernel-config/**') }}
+          ${{ env.PERFSIEVE_CACHE }}/store/selftest-*
+        key: kernel-default-${{ steps.key.outputs.digest }}
+    - if: contains(inputs.profiles, 'debug')
+      uses: actions/cache@v4
+      with:
+        path: |
+          ${{ env.PERFSIEVE_CACHE }}/store/kernel-*
+          ${{ env.PERFSIEVE_CACHE }}/store/perf-*
+        key: kernel-debug-${{ steps.key.outputs.digest }}
     - uses: actions/cache@v4
       with:
         path: |
