@@ -1,13 +1,14 @@
 //! Which files of a developer's tree are source.
 
 use std::collections::HashSet;
+use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::cache::Cache;
-use crate::process;
+use crate::{files, process};
 
 /// These count even if untracked. Debian's `.gitignore` ends with `/*`, which they override.
 const TOP_LEVEL_SOURCES: &[&str] = &[
@@ -112,7 +113,7 @@ fn ask_git(cache: &Cache, tree: &Path) -> Result<String> {
     if tree.join(".git").exists() {
         list.arg("--git-dir=.git");
     } else {
-        process::stdout(git(scratch.path()).args(["init", "--quiet", "--bare", "--template="]))?;
+        make_empty_repository(scratch.path())?;
         list.arg("--git-dir").arg(scratch.path());
     }
     list.args(["--work-tree=.", "ls-files", "-z", "-t", "--cached", "--others"]);
@@ -120,6 +121,14 @@ fn ask_git(cache: &Cache, tree: &Path) -> Result<String> {
     let never_ignored = TOP_LEVEL_SOURCES.iter().chain(&["[a-zA-Z]*/", "localversion*"]);
     list.args(never_ignored.map(|pattern| format!("--exclude=!/{pattern}")));
     Ok(String::from_utf8_lossy(&process::stdout(&mut list)?).into_owned())
+}
+
+/// On a full disk, `git init` says only "failed to write new configuration file".
+fn make_empty_repository(folder: &Path) -> Result<()> {
+    for path in ["objects", "refs"].map(|name| folder.join(name)) {
+        fs::create_dir(&path).with_context(|| format!("cannot create {}", path.display()))?;
+    }
+    files::replace(&folder.join("HEAD"), "ref: refs/heads/main\n")
 }
 
 fn git(folder: &Path) -> Command {

@@ -4,6 +4,7 @@ mod bisect;
 mod build;
 mod cache;
 mod fetch;
+mod full_disk;
 mod guest;
 mod links;
 mod series;
