@@ -86,8 +86,9 @@ pub fn has_build_file(folder: &Path) -> bool {
     BUILD_FILES.iter().any(|name| folder.join(name).is_file())
 }
 
+/// KUnit's `test_data` holds logs that are source.
 pub fn is_log(name: &str) -> bool {
-    [".log", "nohup.out"].iter().any(|suffix| name.ends_with(suffix))
+    (name.ends_with(".log") || name.ends_with("nohup.out")) && !name.contains("/test_data/")
 }
 
 /// Whether an untracked file makes source of the top-level entry that it is, or is in.

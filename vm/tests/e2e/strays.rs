@@ -31,7 +31,9 @@ fn what_is_tracked_or_may_be_source_counts() {
     toy.write_source("vendor/acme/Kconfig", "");
     toy.write_source("vendor/table", &variable("c", "vendor"));
     toy.write_source("firmware/blob", &variable("d", "firmware"));
-    let includes = ["tracked.txt", "local.h", "vendor/table", "firmware/blob"];
+    toy.write_source("tools/test_data/a.log", &variable("f", "data"));
+    let includes =
+        ["tracked.txt", "local.h", "vendor/table", "firmware/blob", "tools/test_data/a.log"];
     toy.write_source(
         "kernel/a.c",
         &includes.map(|name| format!("#include \"../{name}\"\n")).concat(),
@@ -39,7 +41,7 @@ fn what_is_tracked_or_may_be_source_counts() {
 
     let image = Outcome::of(&mut toy.build("none")).image();
 
-    assert_eq!(values(&image), ["tracked", "header", "vendor", "firmware", "stock-b"]);
+    assert_eq!(values(&image), ["tracked", "header", "vendor", "firmware", "data", "stock-b"]);
 }
 
 #[test]
