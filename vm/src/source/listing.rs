@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use glob::Pattern;
 
 use crate::cache::Cache;
 use crate::{files, process};
@@ -68,9 +69,11 @@ pub fn source_names(cache: &Cache, tree: &Path) -> Result<Vec<String>> {
         .collect();
 
     let mut wanted: HashSet<&str> = TOP_LEVEL_SOURCES.iter().copied().collect();
+    let exceptions = exceptions_of(tree)?;
+    let is_excepted = |top| exceptions.iter().any(|pattern| pattern.matches(top));
     for &(is_tracked, name) in &files {
         let top = top_of(name);
-        if !wanted.contains(top) && (is_tracked || may_be_source(tree, name)) {
+        if !wanted.contains(top) && (is_tracked || is_excepted(top) || may_be_source(tree, name)) {
             wanted.insert(top);
         }
     }
@@ -101,6 +104,13 @@ fn may_be_source(tree: &Path, name: &str) -> bool {
         || BUILD_FILES.iter().any(|prefix| file.starts_with(prefix))
         || SOURCE_SUFFIXES.iter().any(|suffix| file.ends_with(suffix))
         || is_link_to_code()
+}
+
+/// The `!` lines of the top-level `.gitignore`, with which a tree says that an entry is source.
+fn exceptions_of(tree: &Path) -> Result<Vec<Pattern>> {
+    let rules = files::read_or_empty(&tree.join(".gitignore"))?;
+    let exceptions = rules.lines().filter_map(|line| line.trim_end().strip_prefix('!'));
+    Ok(exceptions.filter_map(|pattern| Pattern::new(pattern.trim_matches('/')).ok()).collect())
 }
 
 fn top_of(name: &str) -> &str {
