@@ -77,7 +77,8 @@ impl<'a> Kbuild<'a> {
             return Ok(true);
         }
         for folder in target.ancestors().skip(1) {
-            if self.list(folder)?.iter().any(|item| item == target) && self.reaches(folder)? {
+            // The makefile of a folder that is not built may not even parse.
+            if self.reaches(folder)? && self.list(folder)?.iter().any(|item| item == target) {
                 return Ok(true);
             }
         }
@@ -102,6 +103,7 @@ impl<'a> Kbuild<'a> {
         let mut make = self.tree.make_in("", None);
         make.current_dir(&self.build_folder)
             .args(["--silent", "--no-builtin-rules"])
+            .arg(format!("--include-dir={}", top.display()))
             .args(["--file", "include/config/auto.conf", "--file"])
             .arg(makefile)
             .arg(format!("--eval={QUERY}"))

@@ -24,6 +24,7 @@ fn toy_with(patches: &[(&str, &str)]) -> Toy {
         ("kernel/a.c", "int *old = 0;\n"),
         ("kernel/b.c", "#ifndef CONFIG_BPF_SYSCALL\n#error not built\n#endif\n#include <h.h>\n"),
         ("include/h.h", "\n"),
+        ("off/x.c", "#error off\n"),
         ("arch/arm64/kernel/Makefile", "obj-y += hw_breakpoint.o\n"),
         ("arch/arm64/kernel/hw_breakpoint.c", "#include <h.h>\nint handler;\n"),
     ] {
@@ -94,4 +95,15 @@ fn each_check_blames_the_patch_that_brings_the_finding() {
     ];
     let matches = report.lines().zip(expected).all(|(line, start)| line.trim().starts_with(start));
     assert!(matches && report.lines().count() == expected.len(), "{report}");
+}
+
+#[test]
+fn only_the_makefiles_of_built_folders_are_read() {
+    let toy = toy_with(&[("off/x.c", "int x;"), ("kernel/a.c", "int a;")]);
+    toy.write_source("off/Makefile", "$(error needs the rest of Kbuild)\n");
+    toy.write_source("kernel/Makefile", "include kernel/objects.mk\n");
+    toy.write_source("kernel/objects.mk", "obj-y += a.o\n");
+    let expected = "ok   1.patch\n     note: no configuration compiles off/x.c\n\
+        ok   2.patch\n0 new findings\n";
+    assert_eq!(series(&toy, "check").expect(0).stdout, expected);
 }
