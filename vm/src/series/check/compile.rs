@@ -22,6 +22,9 @@ use crate::progress::Step;
 use crate::series::memo::Memo;
 use crate::tree::{Toolchain, WorkTree};
 
+/// Raise this when the same patches would get another result, so that cached ones are not used.
+const RULES_VERSION: &str = "2";
+
 pub struct Compiler<'a> {
     host: &'a Host,
     recipe: &'a Recipe,
@@ -40,6 +43,7 @@ struct Outcome {
 impl<'a> Compiler<'a> {
     pub fn new(host: &'a Host, recipe: &'a Recipe) -> Result<Compiler<'a>> {
         let key = Key::new()
+            .with(RULES_VERSION)
             .with(recipe.source.digest())
             .with(recipe.config.to_text())
             .with(Toolchain::from_environment().digest()?);

@@ -52,6 +52,10 @@ impl<'a> Kbuild<'a> {
         }
         selection.covered = selection.files.clone();
         for header in touched.difference(&selection.files.clone()) {
+            // Its `<asm/x.h>` is not the one that this architecture's files get.
+            if header.strip_prefix("arch").is_ok_and(|rest| !rest.starts_with(self.arch)) {
+                continue;
+            }
             let user = match self.first_user(header, selection.files.iter().cloned())? {
                 None => self.first_user(header, self.candidates(header))?,
                 found => found,

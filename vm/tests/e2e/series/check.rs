@@ -24,6 +24,7 @@ fn toy_with(patches: &[(&str, &str)]) -> Toy {
         ("kernel/a.c", "int *old = 0;\n"),
         ("kernel/b.c", "#ifndef CONFIG_BPF_SYSCALL\n#error not built\n#endif\n#include <h.h>\n"),
         ("include/h.h", "\n"),
+        ("arch/powerpc/include/h.h", "\n"),
         ("off/x.c", "#error off\n"),
         ("arch/arm64/kernel/Makefile", "obj-y += hw_breakpoint.o\n"),
         ("arch/arm64/kernel/hw_breakpoint.c", "#include <h.h>\nint handler;\n"),
@@ -106,4 +107,11 @@ fn only_the_makefiles_of_built_folders_are_read() {
     let expected = "ok   1.patch\n     note: no configuration compiles off/x.c\n\
         ok   2.patch\n0 new findings\n";
     assert_eq!(series(&toy, "check").expect(0).stdout, expected);
+}
+
+#[test]
+fn another_architectures_header_is_not_compiled() {
+    let toy = toy_with(&[("arch/powerpc/include/h.h", "garbage")]);
+    let report = series(&toy, "check").expect(0).stdout;
+    assert!(report.contains("no configuration compiles arch/powerpc/include/h.h"), "{report}");
 }
