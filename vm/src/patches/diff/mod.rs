@@ -78,6 +78,11 @@ impl PartialEq for FileDiff {
 }
 
 impl FileDiff {
+    /// Whether `old` stays, although `new` has another name.
+    pub fn is_copy(&self) -> bool {
+        input::lines(&self.text).any(|line| line.starts_with(b"copy from "))
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.old.iter().chain(&self.new).map(PathBuf::as_path)
     }

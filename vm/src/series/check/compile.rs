@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Report;
 use super::build::{Build, Compiled, is_compiler_input};
+use super::changes::Changes;
 use super::diagnostics::{Diagnostic, new_ones};
 use super::variant::{VARIANTS, Variant};
 use crate::digest::Key;
@@ -23,7 +24,7 @@ use crate::series::memo::Memo;
 use crate::tree::{Toolchain, WorkTree};
 
 /// Raise this when the same patches would get another result, so that cached ones are not used.
-const RULES_VERSION: &str = "2";
+const RULES_VERSION: &str = "3";
 
 pub struct Compiler<'a> {
     host: &'a Host,
@@ -55,20 +56,15 @@ impl<'a> Compiler<'a> {
     pub fn check(&mut self, range: Range<usize>) -> Result<Report> {
         let series = &self.recipe.series;
         let states = [series.prefix(range.start), series.prefix(range.end)];
-        let diffs = series.patches()[range].iter().flat_map(|patch| patch.diff.files());
-        let mut touched = BTreeSet::new();
-        for diff in diffs {
-            diff.old.iter().for_each(|old| _ = touched.remove(old));
-            touched.extend(diff.new.clone().filter(|path| is_code(path)));
-        }
-        if touched.is_empty() {
-            return Ok(Report::default());
+        let changes = Changes::of(&series.patches()[range]);
+        let mut covered = BTreeSet::new();
+        if changes.code.is_empty() && changes.makefiles.is_empty() {
+            return Ok(Report { findings: Vec::new(), notes: changes.notes(&covered) });
         }
         let mut checks_by_finding: Vec<(String, Vec<&str>)> = Vec::new();
-        let mut not_compiled = touched.clone();
         for (variant, key) in VARIANTS.iter().zip(self.keys.clone()) {
-            let outcome = self.outcome(variant, key, &states, &touched)?;
-            not_compiled.retain(|file| !outcome.covered.contains(file));
+            let outcome = self.outcome(variant, key, &states, &changes)?;
+            covered.extend(outcome.covered);
             for finding in outcome.findings {
                 match checks_by_finding.iter_mut().find(|(other, _)| *other == finding) {
                     Some((_, checks)) => checks.push(variant.name),
@@ -80,7 +76,7 @@ impl<'a> Compiler<'a> {
             |(finding, checks): (String, Vec<&str>)| format!("{}: {finding}", checks.join(", "));
         Ok(Report {
             findings: checks_by_finding.into_iter().map(describe).collect(),
-            not_compiled: not_compiled.iter().map(|file| file.display().to_string()).collect(),
+            notes: changes.notes(&covered),
         })
     }
 
@@ -89,7 +85,7 @@ impl<'a> Compiler<'a> {
         variant: &Variant,
         key: Key,
         [before, after]: &[Series; 2],
-        touched: &BTreeSet<PathBuf>,
+        changes: &Changes,
     ) -> Result<Outcome> {
         let digests = [before, after].map(|series| series.digest_of(is_compiler_input));
         let memo = Memo::new(self.host, "compile", key.clone().with_all(digests));
@@ -107,26 +103,24 @@ impl<'a> Compiler<'a> {
         ));
         let build = Build { host: self.host, recipe: self.recipe, tree, variant, key, step: &step };
 
-        let mut selection = build.configure(after)?.select(touched)?;
+        let listed_before = match changes.makefiles.is_empty() {
+            true => BTreeSet::new(),
+            false => build.configure(before)?.listed_by(&changes.makefiles)?,
+        };
+        let mut selection = build.configure(after)?.select(changes, &listed_before)?;
         selection.files.extend(variant.extra_file.map(PathBuf::from));
         let new = build.compile(after, &selection.files)?;
         let noisy = new.iter().filter(|(_, compiled)| !compiled.diagnostics.is_empty());
         let old = build.compile(before, &noisy.map(|(file, _)| file.clone()).collect())?;
 
         let outcome =
-            Outcome { findings: compare(&old, &new, touched), covered: selection.covered };
+            Outcome { findings: compare(&old, &new, &changes.code), covered: selection.covered };
         if old.values().chain(new.values()).all(|compiled| compiled.succeeded) {
             memo.set(&outcome)?;
         }
         step.finish();
         Ok(outcome)
     }
-}
-
-fn is_code(path: &Path) -> bool {
-    let is_program = ["scripts", "samples"].iter().any(|folder| path.starts_with(folder));
-    let has_extension = path.extension().is_some_and(|end| end == "c" || end == "h" || end == "S");
-    is_compiler_input(path) && has_extension && !is_program
 }
 
 fn compare(

@@ -1,6 +1,7 @@
 //! `series check`: what a maintainer's bot would say about each patch, and only what is new.
 
 mod build;
+mod changes;
 mod compile;
 mod diagnostics;
 mod objects;
@@ -30,8 +31,8 @@ pub struct Args {
 struct Report {
     /// Each starts with the name of its check.
     findings: Vec<String>,
-    /// Touched files that no configuration builds.
-    not_compiled: Vec<String>,
+    /// What could not be checked.
+    notes: Vec<String>,
 }
 
 pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
@@ -57,8 +58,8 @@ fn print(title: &str, report: &Report) -> usize {
     for finding in &report.findings {
         println!("     {finding}");
     }
-    for file in &report.not_compiled {
-        println!("     note: no configuration compiles {file}");
+    for note in &report.notes {
+        println!("     note: {note}");
     }
     report.findings.len()
 }

@@ -12,6 +12,7 @@ use anyhow::Result;
 use regex::Regex;
 use walkdir::WalkDir;
 
+use super::changes::Changes;
 use crate::process;
 use crate::tree::WorkTree;
 
@@ -32,7 +33,7 @@ pub struct Kbuild<'a> {
 #[derive(Default)]
 pub struct Selection {
     pub files: BTreeSet<PathBuf>,
-    /// The touched files that are among `files`, or that one of them includes.
+    /// The touched files that are among `files`, or that one of them includes or is selected by.
     pub covered: BTreeSet<PathBuf>,
 }
 
@@ -42,28 +43,78 @@ impl<'a> Kbuild<'a> {
         Kbuild { tree, build_folder, arch, lists: HashMap::new() }
     }
 
-    /// The touched files that are built, and for each of the others one built file that includes it.
-    pub fn select(&mut self, touched: &BTreeSet<PathBuf>) -> Result<Selection> {
+    /// The touched files that are built, the files that touched makefiles select beyond what they
+    /// `listed_before`, and for each other touched file one built file that includes it.
+    pub fn select(
+        &mut self,
+        changes: &Changes,
+        listed_before: &BTreeSet<PathBuf>,
+    ) -> Result<Selection> {
         let mut selection = Selection::default();
-        for file in touched {
-            if self.builds(file)? {
-                selection.files.insert(file.clone());
+        let mut newly_built = BTreeSet::new();
+        for makefile in &changes.makefiles {
+            for item in self.listed_by([makefile])?.difference(listed_before) {
+                let sources = self.sources_of(item)?;
+                selection.covered.extend((!sources.is_empty()).then(|| makefile.clone()));
+                newly_built.extend(sources);
             }
         }
-        selection.covered = selection.files.clone();
-        for header in touched.difference(&selection.files.clone()) {
-            // Its `<asm/x.h>` is not the one that this architecture's files get.
-            if header.strip_prefix("arch").is_ok_and(|rest| !rest.starts_with(self.arch)) {
-                continue;
+        let mut headers = Vec::new();
+        for file in &changes.code {
+            if self.builds(file)? {
+                selection.files.insert(file.clone());
+                selection.covered.insert(file.clone());
+            } else if !self.is_for_another_arch(file) {
+                headers.push(file);
             }
-            let user = match self.first_user(header, selection.files.iter().cloned())? {
-                None => self.first_user(header, self.candidates(header))?,
-                found => found,
-            };
+        }
+        for header in headers {
+            // A user that was built before shows which of the header's warnings are old.
+            let is_old = |file: &PathBuf| !newly_built.contains(file);
+            let mut user = self
+                .first_user(header, selection.files.iter().filter(|file| is_old(file)).cloned())?;
+            if user.is_none() {
+                let others = self.candidates(header).into_iter().filter(is_old);
+                user = self.first_user(header, others.chain(newly_built.iter().cloned()))?;
+            }
             selection.covered.extend(user.is_some().then(|| header.clone()));
             selection.files.extend(user);
         }
+        selection.files.extend(newly_built);
         Ok(selection)
+    }
+
+    /// The objects and folders that those of `makefiles` select which make gets to.
+    pub fn listed_by<'p>(
+        &mut self,
+        makefiles: impl IntoIterator<Item = &'p PathBuf>,
+    ) -> Result<BTreeSet<PathBuf>> {
+        let mut items = BTreeSet::new();
+        for folder in makefiles.into_iter().filter_map(|makefile| makefile.parent()) {
+            if self.reaches(folder)? {
+                items.extend(self.list(folder)?.iter().cloned());
+            }
+        }
+        Ok(items)
+    }
+
+    /// The source of an object, or of each object in and below a folder.
+    fn sources_of(&mut self, item: &Path) -> Result<Vec<PathBuf>> {
+        if item.extension().is_some_and(|extension| extension == "o") {
+            let sources = ["c", "S"].map(|extension| item.with_extension(extension));
+            let exists = |file: &PathBuf| self.tree.path().join(file).is_file();
+            return Ok(sources.into_iter().find(exists).into_iter().collect());
+        }
+        let mut sources = Vec::new();
+        for inner in self.list(item)?.to_vec() {
+            sources.extend(self.sources_of(&inner)?);
+        }
+        Ok(sources)
+    }
+
+    /// Such a header is not the `<asm/x.h>` that this architecture's files get.
+    fn is_for_another_arch(&self, file: &Path) -> bool {
+        file.strip_prefix("arch").is_ok_and(|rest| !rest.starts_with(self.arch))
     }
 
     pub fn builds(&mut self, file: &Path) -> Result<bool> {

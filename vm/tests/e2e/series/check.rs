@@ -115,3 +115,52 @@ fn another_architectures_header_is_not_compiled() {
     let report = series(&toy, "check").expect(0).stdout;
     assert!(report.contains("no configuration compiles arch/powerpc/include/h.h"), "{report}");
 }
+
+/// Adds a whole-file change to the toy's only patch. Without `new`, the file is deleted.
+fn rewrite(toy: &Toy, file: &str, new: Option<&str>) {
+    let old = fs::read_to_string(toy.path(&format!("{}/{file}", Toy::TREE))).ok();
+    let side = |text: Option<&str>, folder: &str, sign: char| {
+        let name = text.map_or("/dev/null".into(), |_| format!("{folder}/{file}"));
+        let lines = Vec::from_iter(text.unwrap_or("").lines().map(|l| format!("{sign}{l}\n")));
+        (name, format!("{sign}{},{}", lines.len().min(1), lines.len()), lines.concat())
+    };
+    let ((from, old_range, removed), (to, new_range, added)) =
+        (side(old.as_deref(), "a", '-'), side(new, "b", '+'));
+    let patch = fs::read_to_string(toy.path("patches/1.patch")).unwrap_or_default();
+    let diff = format!("--- {from}\n+++ {to}\n@@ {old_range} {new_range} @@\n{removed}{added}");
+    toy.write("patches/1.patch", &(patch + &diff));
+}
+
+#[test]
+fn a_user_of_a_deleted_header_is_compiled() {
+    let toy = toy_with(&[]);
+    rewrite(&toy, "include/h.h", None);
+    let report = series(&toy, "check").expect(1).stdout;
+    assert!(report.contains("kernel/b.c:4: error: h.h: No such file"), "{report}");
+}
+
+#[test]
+fn objects_that_a_makefile_newly_selects_are_compiled() {
+    let toy = toy_with(&[]);
+    rewrite(&toy, "kernel/Makefile", Some("obj-y += a.o b.o"));
+    let expected =
+        "FAIL 1.patch\n     no-bpf: kernel/b.c:2: error: #error not built\n1 new finding\n";
+    assert_eq!(series(&toy, "check").expect(1).stdout, expected);
+}
+
+#[test]
+fn objects_in_a_newly_selected_folder_are_compiled() {
+    let toy = toy_with(&[]);
+    toy.write_source("off/Makefile", "obj-y += x.o\n");
+    rewrite(&toy, "Kbuild", Some("obj-y += kernel/ off/"));
+    let report = series(&toy, "check").expect(1).stdout;
+    assert!(report.contains("off/x.c:1: error: #error off"), "{report}");
+}
+
+#[test]
+fn changes_that_stay_unchecked_get_a_note() {
+    let toy = toy_with(&[("kernel/Kconfig", "config X"), ("kernel/Makefile", "ccflags-y += -O1")]);
+    let expected = "ok   1.patch\n     note: the change to kernel/Kconfig is not checked\n\
+        ok   2.patch\n     note: the change to kernel/Makefile is not checked\n0 new findings\n";
+    assert_eq!(series(&toy, "check").expect(0).stdout, expected);
+}
