@@ -15,6 +15,8 @@ pub struct Changes {
     /// Kconfig files, and makefiles that others include.
     other_rules: BTreeSet<PathBuf>,
     deleted: BTreeSet<PathBuf>,
+    /// Each with its file, and trimmed.
+    added_lines: BTreeSet<(PathBuf, String)>,
 }
 
 impl Changes {
@@ -25,7 +27,11 @@ impl Changes {
             let old = diff.old.as_ref().filter(|_| !diff.is_copy());
             paths.extend(old.into_iter().chain(&diff.new).filter(|path| is_kernel_input(path)));
             changes.deleted.extend(old.cloned());
-            diff.new.iter().for_each(|new| _ = changes.deleted.remove(new));
+            let Some(new) = &diff.new else { continue };
+            changes.deleted.remove(new);
+            let text = String::from_utf8_lossy(&diff.text);
+            let added = text.lines().filter_map(|line| line.strip_prefix('+'));
+            changes.added_lines.extend(added.map(|line| (new.clone(), line.trim().to_owned())));
         }
         for path in paths {
             let stem = path.file_stem().unwrap_or_default();
@@ -40,6 +46,10 @@ impl Changes {
             kind.insert(path.to_owned());
         }
         changes
+    }
+
+    pub fn adds_line(&self, file: &Path, line: &str) -> bool {
+        self.added_lines.contains(&(file.to_owned(), line.to_owned()))
     }
 
     /// A note for each file that is not among those that the compilers `covered`.

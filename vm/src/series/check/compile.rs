@@ -24,7 +24,7 @@ use crate::series::memo::Memo;
 use crate::tree::{Toolchain, WorkTree};
 
 /// Raise this when the same patches would get another result, so that cached ones are not used.
-const RULES_VERSION: &str = "3";
+const RULES_VERSION: &str = "4";
 
 pub struct Compiler<'a> {
     host: &'a Host,
@@ -114,7 +114,7 @@ impl<'a> Compiler<'a> {
         let old = build.compile(before, &noisy.map(|(file, _)| file.clone()).collect())?;
 
         let outcome =
-            Outcome { findings: compare(&old, &new, &changes.code), covered: selection.covered };
+            Outcome { findings: compare(&old, &new, changes), covered: selection.covered };
         if old.values().chain(new.values()).all(|compiled| compiled.succeeded) {
             memo.set(&outcome)?;
         }
@@ -126,16 +126,20 @@ impl<'a> Compiler<'a> {
 fn compare(
     old: &BTreeMap<PathBuf, Compiled>,
     new: &BTreeMap<PathBuf, Compiled>,
-    touched: &BTreeSet<PathBuf>,
+    changes: &Changes,
 ) -> Vec<String> {
     let mut findings = Vec::new();
     for (file, Compiled { diagnostics, succeeded }) in new {
         let fresh = match old.get(file) {
             Some(old) => new_ones(&old.diagnostics, diagnostics),
-            // A new file is not to blame for the old headers that it includes.
+            // A new file is not to blame for the old lines of the headers that it includes.
             None => {
-                let is_ours =
-                    |it: &&Diagnostic| !succeeded || touched.contains(Path::new(&it.file));
+                let is_ours = |it: &&Diagnostic| {
+                    let place = Path::new(&it.file);
+                    !succeeded && it.message.starts_with("error")
+                        || place == file && changes.code.contains(file)
+                        || changes.adds_line(place, &it.code)
+                };
                 diagnostics.iter().filter(is_ours).cloned().collect()
             }
         };

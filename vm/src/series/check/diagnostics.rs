@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Diagnostic {
     pub file: String,
+    /// 0 if it is unknown.
     pub line: usize,
     /// Starts with `warning:` or `error:`.
     pub message: String,
@@ -19,7 +20,10 @@ pub struct Diagnostic {
 
 impl fmt::Display for Diagnostic {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}: {}", self.file, self.line, self.message)
+        match self.line {
+            0 => write!(formatter, "{}: {}", self.file, self.message),
+            line => write!(formatter, "{}:{line}: {}", self.file, self.message),
+        }
     }
 }
 
@@ -31,6 +35,9 @@ pub fn by_target(log: &str, tree: &str) -> BTreeMap<String, Vec<Diagnostic>> {
         Regex::new(r"^([^ :]+):([0-9]+)(?::[0-9]+)?: (?:fatal )?((?:error|warning): .*)$")
             .expect("valid")
     });
+    static ASSEMBLER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^([^ :]+|\{standard input\})(?::([0-9]+))?: Error: (.*)$").expect("valid")
+    });
     let mut groups: BTreeMap<String, Vec<Diagnostic>> = BTreeMap::new();
     let mut target = String::new();
     for line in log.replace(&format!("{tree}/"), "").lines() {
@@ -41,6 +48,16 @@ pub fn by_target(log: &str, tree: &str) -> BTreeMap<String, Vec<Diagnostic>> {
                 file: found[1].trim_start_matches("./").to_owned(),
                 line: found[2].parse().unwrap_or(0),
                 message: found[3].to_owned(),
+                code: String::new(),
+            });
+        } else if let Some(found) = ASSEMBLER.captures(line) {
+            // The compiler's output has no name, or another each time, so the target stands in.
+            let is_temporary = found[1].starts_with('{') || found[1].ends_with(".s");
+            let line = found.get(2).filter(|_| !is_temporary);
+            groups.entry(target.clone()).or_default().push(Diagnostic {
+                file: if is_temporary { &target } else { found[1].trim_start_matches("./") }.into(),
+                line: line.and_then(|line| line.as_str().parse().ok()).unwrap_or(0),
+                message: format!("error: {}", &found[3]),
                 code: String::new(),
             });
         }
@@ -79,6 +96,14 @@ mod tests {
         assert_eq!(texts("kernel/a.o"), ["include/h.h:3: error: x.h: No such file"]);
         let expected = ["kernel/b.c:9: warning: cast", "kernel/b.c:4: warning: Excess parameter"];
         assert_eq!(texts("kernel/b.o"), expected);
+    }
+
+    #[test]
+    fn reads_the_assembler() {
+        let log = "  CC      a.o\n{standard input}:7: Error: one\n/tmp/ccX1.s: Error: two\n\
+            /t/a.c:3: Error: three\n";
+        let texts = Vec::from_iter(by_target(log, "/t")["a.o"].iter().map(Diagnostic::to_string));
+        assert_eq!(texts, ["a.o: error: one", "a.o: error: two", "a.c:3: error: three"]);
     }
 
     #[test]

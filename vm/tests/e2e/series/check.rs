@@ -164,3 +164,24 @@ fn changes_that_stay_unchecked_get_a_note() {
         ok   2.patch\n     note: the change to kernel/Makefile is not checked\n0 new findings\n";
     assert_eq!(series(&toy, "check").expect(0).stdout, expected);
 }
+
+#[test]
+fn a_new_file_is_blamed_only_for_the_new_lines_of_a_header() {
+    let toy = toy_with(&[]);
+    toy.write_source("include/g.h", "#warning old\n");
+    let header =
+        "--- a/include/g.h\n+++ b/include/g.h\n@@ -1 +1,2 @@\n #warning old\n+#warning new\n";
+    toy.write("patches/1.patch", header);
+    rewrite(&toy, "kernel/Makefile", Some("obj-y += n.o"));
+    rewrite(&toy, "kernel/n.c", Some("#include <g.h>"));
+    let report = series(&toy, "check").expect(1).stdout;
+    assert!(report.contains("g.h:2: warning") && !report.contains("g.h:1:"), "{report}");
+}
+
+#[test]
+fn an_assembler_error_is_a_finding_of_the_patch_that_brings_it() {
+    let toy = toy_with(&[("kernel/a.c", "asm(\"bogus\");"), ("kernel/a.c", "int harmless;")]);
+    let report = series(&toy, "check").expect(1).stdout;
+    assert!(report.contains("error: no such instruction: `bogus'"), "{report}");
+    assert!(report.contains("ok   2.patch"), "{report}");
+}
