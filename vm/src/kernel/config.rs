@@ -9,6 +9,7 @@ use anyhow::{Result, ensure};
 use super::Profile;
 use crate::error::{OrUsage, usage};
 use crate::host::Host;
+use crate::progress::note;
 
 const SIZE_LIMIT: u64 = 4 << 20;
 
@@ -60,6 +61,12 @@ impl Config {
                 let shown: String = line.chars().take(80).collect();
                 usage(format!("{origin}: {problem}: {shown:?}"))
             })?;
+            if parsed.is_none() && starts_like_unsetting(line) {
+                note(format_args!(
+                    "warning: {origin} is only a comment; to unset the option, put `#` before \
+                     the words after \"is not set\""
+                ));
+            }
             options.extend(parsed.map(|(name, value)| Request {
                 name: name.to_owned(),
                 value: value.to_owned(),
@@ -109,7 +116,7 @@ impl Config {
 
 fn parse_line(line: &str) -> Result<Option<(&str, &str)>, &'static str> {
     if let Some(comment) = line.strip_prefix('#') {
-        let mut words = comment.split_whitespace();
+        let mut words = comment.split('#').next().unwrap_or_default().split_whitespace();
         let name = words.next().filter(|name| is_option_name(name));
         return Ok(name.filter(|_| words.eq(["is", "not", "set"])).map(|name| (name, "n")));
     }
@@ -121,6 +128,12 @@ fn parse_line(line: &str) -> Result<Option<(&str, &str)>, &'static str> {
         return Err("an option's name is CONFIG_ and then letters, digits or underscores");
     }
     Ok(Some((name.trim(), parse_value(value.trim())?)))
+}
+
+/// Kconfig would obey `# CONFIG_A is not set by default`, which may well be prose.
+fn starts_like_unsetting(line: &str) -> bool {
+    let start = line.find(" is not set").map(|at| format!("{} is not set", &line[..at]));
+    start.is_some_and(|start| matches!(parse_line(&start), Ok(Some(_))))
 }
 
 fn parse_value(text: &str) -> Result<&str, &'static str> {
@@ -169,6 +182,16 @@ mod tests {
         let first = Config::parse("a", "CONFIG_A=y\nCONFIG_B=y\n").unwrap();
         let second = Config::parse("b", "CONFIG_A=n\n").unwrap();
         assert_eq!(first.merged(second).to_text(), "CONFIG_B=y\n# CONFIG_A is not set\n");
+    }
+
+    #[test]
+    fn a_remark_may_follow_is_not_set() {
+        let text =
+            "# CONFIG_A is not set # why\n# CONFIG_B is not set#why\n## CONFIG_C is not set\n";
+        let expected = "# CONFIG_A is not set\n# CONFIG_B is not set\n";
+        assert_eq!(Config::parse("f", text).unwrap().to_text(), expected);
+        assert!(starts_like_unsetting("# CONFIG_A is not set (why)"));
+        assert!(!starts_like_unsetting("# Slow if CONFIG_A is not set"));
     }
 
     #[test]
