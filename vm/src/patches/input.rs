@@ -13,6 +13,8 @@ pub const LIMIT_MIB: u64 = 64;
 #[derive(Default)]
 pub struct Reader {
     bytes_read: u64,
+    /// Signs that the input has lost a patch, where it may also be meant as it is.
+    pub warnings: Vec<String>,
 }
 
 impl Reader {

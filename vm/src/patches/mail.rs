@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::git::Git;
 use super::input::{lines, unix_newlines};
-use super::order::Tag;
+use super::order::{Label, Tag};
 use super::series_file::slug;
 use super::{Diff, Patch};
 
@@ -19,6 +19,29 @@ pub struct Mail {
     pub tag: Tag,
     /// The diff is empty in a reply or a cover letter, whatever they quote.
     pub patch: Patch,
+    /// The number of files that the diffstat gives, or 0.
+    files_in_diffstat: usize,
+}
+
+impl Mail {
+    /// Only a sign: a cover letter may lack its 0/n, and a backport often has a stale diffstat.
+    pub fn sign_of_loss(&self) -> Option<String> {
+        let (subject, found) = (&self.patch.subject, self.patch.diff.files().len());
+        let promised = self.files_in_diffstat;
+        if self.tag.is_reply || self.tag.is_cover_letter() {
+            None
+        } else if found == 0 {
+            (self.tag.label != Label::None)
+                .then(|| format!("{subject:?} holds no diff, and is left out"))
+        } else {
+            (found < promised).then(|| {
+                format!(
+                    "{subject:?} may be cut off: its diffstat has {promised} files, \
+                     but its diff has {found}"
+                )
+            })
+        }
+    }
 }
 
 /// What a commit needs besides its diff. A plain diff has no author or date.
@@ -38,15 +61,16 @@ pub fn read(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Vec<Mail>
         let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
         let subject = stem.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
         let subject = if subject.is_empty() { &stem } else { subject }.to_owned();
+        let files_in_diffstat = files_in_diffstat(&text);
         let patch = Patch { name: name.to_owned(), subject, diff, text };
-        return Ok(vec![Mail { tag: Tag::default(), patch }]);
+        return Ok(vec![Mail { tag: Tag::default(), patch, files_in_diffstat }]);
     }
     let texts = split(text)?;
     let is_mailbox = texts.len() > 1;
     let read_one = |(index, text): (usize, Vec<u8>)| {
         let mut mail = decode(name, text, strip);
         if is_mailbox {
-            if let Ok(Mail { tag, patch }) = &mut mail {
+            if let Ok(Mail { tag, patch, .. }) = &mut mail {
                 let number = tag.part.map_or(index + 1, |part| part.number);
                 let folder = &name[..name.rfind('/').map_or(0, |slash| slash + 1)];
                 patch.name = format!("{folder}{number:04}-{}.patch", slug(&patch.subject));
@@ -147,7 +171,19 @@ fn decode(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Mail> {
         "{whole_subject:?} holds no diff"
     );
     let subject = if subject.is_empty() { name } else { subject }.to_owned();
-    Ok(Mail { tag, patch: Patch { name: name.to_owned(), subject, diff, text } })
+    let files_in_diffstat = files_in_diffstat(info.as_ref().map_or(&text, |info| &info.diff));
+    let patch = Patch { name: name.to_owned(), subject, diff, text };
+    Ok(Mail { tag, patch, files_in_diffstat })
+}
+
+/// Reads the last line such as ` 2 files changed, 3 insertions(+)` above the diff.
+fn files_in_diffstat(text: &[u8]) -> usize {
+    let count = |line| {
+        let (count, rest) = str::from_utf8(line).ok()?.strip_prefix(' ')?.split_once(" file")?;
+        rest.trim_start_matches('s').starts_with(" changed").then(|| count.parse().ok())?
+    };
+    let above = lines(text).take_while(|line| !line.starts_with(b"+++ "));
+    above.filter_map(count).last().unwrap_or(0)
 }
 
 pub fn needs_decoding(text: &[u8]) -> bool {

@@ -9,6 +9,7 @@ mod folder;
 pub mod git;
 mod input;
 mod mail;
+mod names;
 mod order;
 mod patch;
 mod path;
@@ -23,6 +24,7 @@ use anyhow::Result;
 
 use crate::digest::Key;
 use crate::error::OrUsage;
+use crate::progress::note;
 pub use diff::Diff;
 pub use folder::COVER_LETTER_BASE;
 pub use mail::Message;
@@ -38,17 +40,22 @@ pub struct Series {
 impl Series {
     /// Reads a folder, a `series` file, a patch or a mailbox.
     pub fn load(path: &Path) -> Result<Series> {
-        let reader = &mut input::Reader::default();
-        let series = if path.is_dir() {
+        let mut reader = input::Reader::default();
+        let series = Series::read(path, &mut reader);
+        reader.warnings.iter().for_each(|warning| note(format_args!("warning: {warning}")));
+        match series {
+            Err(error) if error.is::<git::CannotRun>() => Err(error),
+            other => other.or_usage(format!("cannot read the patches in {}", path.display())),
+        }
+    }
+
+    fn read(path: &Path, reader: &mut input::Reader) -> Result<Series> {
+        if path.is_dir() {
             folder::load(path, reader)
         } else if path.file_name().is_some_and(|name| name == series_file::NAME) {
             folder::load_listed(path, reader)
         } else {
             folder::load_file(path, reader)
-        };
-        match series {
-            Err(error) if error.is::<git::CannotRun>() => Err(error),
-            other => other.or_usage(format!("cannot read the patches in {}", path.display())),
         }
     }
 

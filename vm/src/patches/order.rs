@@ -12,6 +12,14 @@ pub struct Tag {
     pub version: usize,
     pub part: Option<Part>,
     pub is_reply: bool,
+    pub label: Label,
+}
+
+/// What the words in a subject's brackets call the mail. A later one here outranks an earlier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Label {
+    None,
+    Patch,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,7 +30,7 @@ pub struct Part {
 
 impl Default for Tag {
     fn default() -> Tag {
-        Tag { version: 1, part: None, is_reply: false }
+        Tag { version: 1, part: None, is_reply: false, label: Label::None }
     }
 }
 
@@ -51,6 +59,10 @@ impl Tag {
     }
 
     fn note(&mut self, word: &str) {
+        self.label = self.label.max(match word {
+            _ if word.starts_with("patch") => Label::Patch,
+            _ => Label::None,
+        });
         let word = word.trim_start_matches("patch").trim_start_matches(['-', '_']);
         if let Some(version) = word.strip_prefix('v').and_then(|digits| digits.parse().ok()) {
             self.version = version;
@@ -76,9 +88,10 @@ pub fn forget_lone_number(mails: &mut [Mail]) {
 }
 
 /// The patches among `mails`, in order.
-pub fn arrange(mut mails: Vec<Mail>) -> Result<Vec<Patch>> {
+pub fn arrange(mut mails: Vec<Mail>, warnings: &mut Vec<String>) -> Result<Vec<Patch>> {
+    warnings.extend(mails.iter().filter_map(Mail::sign_of_loss));
     let has_replies = mails.iter().any(|mail| mail.tag.is_reply);
-    mails.retain(|Mail { tag, patch }| {
+    mails.retain(|Mail { tag, patch, .. }| {
         !tag.is_reply && (tag.is_cover_letter() || !patch.diff.files().is_empty())
     });
     ensure!(!mails.is_empty() || !has_replies, "there are replies, but no patch");
@@ -95,7 +108,7 @@ fn arrange_numbered(mails: Vec<Mail>) -> Result<Vec<Patch>> {
     const HINT: &str = "keep one series, or list the patches in a `series` file";
     let total = mails.iter().find_map(|mail| mail.tag.part).map_or(0, |part| part.total);
     let mut parts: BTreeMap<usize, Patch> = BTreeMap::new();
-    for Mail { tag, patch } in mails {
+    for Mail { tag, patch, .. } in mails {
         let subject = &patch.subject;
         let number = match tag.part {
             Some(part) if part.total == total => part.number,

@@ -3,6 +3,7 @@
 mod forms;
 mod properties;
 mod refusals;
+mod warnings;
 
 use std::fs;
 use std::path::Path;

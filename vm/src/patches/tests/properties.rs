@@ -65,8 +65,9 @@ proptest! {
         (version, number, total) in (1..20usize, 0..99usize, 1..99usize),
     ) {
         let subject = format!("{start}v{version} {number:02}/{total}] perf: Keep a[1/2]");
-        let tag = Tag { version, part: Some(Part { number, total }), is_reply: false };
-        prop_assert_eq!(Tag::parse(&subject), (tag, "perf: Keep a[1/2]"));
+        let (tag, rest) = Tag::parse(&subject);
+        prop_assert_eq!((tag.version, tag.part), (version, Some(Part { number, total })));
+        prop_assert_eq!((tag.is_reply, rest), (false, "perf: Keep a[1/2]"));
         let reply = format!("RE: {subject}");
         prop_assert!(Tag::parse(&reply).0.is_reply);
     }
@@ -77,7 +78,7 @@ proptest! {
             let text = mail(&format!("[PATCH {n}/3] {n}"), &diff(*n));
             mail::read("name", text.into(), None).unwrap()
         };
-        let arranged = order::arrange(numbers.iter().flat_map(read).collect()).ok();
+        let arranged = order::arrange(numbers.iter().flat_map(read).collect(), &mut Vec::new()).ok();
         let subjects = arranged.map(|all| all.into_iter().map(|patch| patch.subject).collect());
         let is_whole = (1..=3).all(|number| numbers.contains(&number));
         prop_assert_eq!(subjects, is_whole.then(|| "123".to_owned()));

@@ -1,0 +1,51 @@
+//! Input that may have lost a patch, but may also be meant, loads with a warning.
+
+use super::*;
+
+fn warnings(files: &[(&str, String)]) -> String {
+    let mut reader = crate::patches::input::Reader::default();
+    Series::read(folder(files).path(), &mut reader).unwrap();
+    reader.warnings.join("\n")
+}
+
+fn unnumbered(step: usize) -> String {
+    mail(&format!("[PATCH] core: Step {step}"), &diff(step))
+}
+
+#[test]
+fn a_patch_mail_without_a_diff() {
+    let with = |subject| [unnumbered(1), mail(subject, ""), unnumbered(2)].concat();
+    assert_eq!(warnings(&[("a.mbox", with("[PATCH] b"))]), "\"b\" holds no diff, and is left out");
+    assert_eq!(warnings(&[("a.mbox", with("Re: [PATCH] b"))]), "");
+    assert_eq!(warnings(&[("a.mbox", with("A question"))]), "");
+}
+
+#[test]
+fn numbers_that_the_files_skip() {
+    let with = |first, second| warnings(&[(first, unnumbered(1)), (second, unnumbered(2))]);
+    assert!(with("0002-a.patch", "0003-b.patch").starts_with("no file is numbered 0001;"));
+    assert!(with("0001-a.patch", "0006-b.patch").starts_with("no file is numbered 0002 to 0005;"));
+    assert_eq!(with("0001-a.patch", "0002-b.patch"), "");
+    assert_eq!(with("0010-a.patch", "0020-b.patch"), "");
+    assert_eq!(with("20240101-a.patch", "20240301-b.patch"), "");
+}
+
+#[test]
+fn a_file_that_is_not_compressed_with_gzip() {
+    let with = |name| [("0001-a.patch", diff(1)), (name, "BZh9".to_owned())];
+    for name in ["0002-b.patch.xz", "0002-b.patch.zst", "0002-b.diff.bz2"] {
+        let error = format!("{:#}", load_folder(&with(name)).unwrap_err());
+        assert!(error.contains(name) && error.contains("unpack it"), "{error}");
+    }
+    assert!(warnings(&with("old.mbox.xz")).starts_with("old.mbox.xz is left out"));
+    assert_eq!(warnings(&with("0001-a.patch.xz")), "");
+    assert_eq!(warnings(&with("linux.tar.xz")), "");
+}
+
+#[test]
+fn a_diffstat_with_more_files_than_the_diff() {
+    let with =
+        |stat: &str| warnings(&[("a.patch", mail("[PATCH] a", &(stat.to_owned() + &diff(1))))]);
+    assert!(with(" 2 files changed, 2 insertions(+)\n\n").contains("2 files, but its diff has 1"));
+    assert_eq!(with(" 1 file changed, 1 insertion(+)\n\n"), "");
+}
