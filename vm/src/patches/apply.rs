@@ -17,6 +17,9 @@ impl Series {
     pub fn apply_to_copy(&self, pristine: &Path, release: &str) -> Result<TempDir> {
         let copy = self.copy_touched(pristine)?;
         for (index, patch) in self.patches.iter().enumerate() {
+            if would_apply_twice(&patch.diff, copy.path())? {
+                bail!(already_applied(&patch.name, release));
+            }
             let output = git_apply(copy.path()).input(patch.diff.text()).output()?;
             if !output.status.success() {
                 let complaint = String::from_utf8_lossy(&output.stderr);
@@ -54,10 +57,7 @@ impl Series {
         let patch = &self.patches[index];
         let name = &patch.name;
         if self.is_applied(index, tree)? {
-            return Ok(format!(
-                "{name} is already applied to Linux {release}\n  \
-                 Drop it from the series, or pass `--patches none` if the source has it all."
-            ));
+            return Ok(already_applied(name, release));
         }
         let mut lines = vec![format!("{name} does not apply to Linux {release}")];
         lines.extend(failed_hunks(&patch.diff, complaint));
@@ -72,6 +72,25 @@ impl Series {
         });
         Ok(lines.join("\n  "))
     }
+}
+
+fn already_applied(name: &str, release: &str) -> String {
+    format!(
+        "{name} is already applied to Linux {release}\n  \
+         Drop it from the series, or pass `--patches none` if the source has it all."
+    )
+}
+
+/// Whether `tree` has the change at the very lines that `diff` names, while git would make it again
+/// at a place that looks alike.
+fn would_apply_twice(diff: &Diff, tree: &Path) -> Result<bool> {
+    let needs_offset = |options: &[&str]| -> Result<Option<bool>> {
+        let check = git_apply(tree).args(["--check", "--verbose"]).args(options);
+        let output = check.input(diff.text()).output()?;
+        let has_moved = String::from_utf8_lossy(&output.stderr).contains(" (offset ");
+        Ok(output.status.success().then_some(has_moved))
+    };
+    Ok(needs_offset(&["--reverse"])? == Some(false) && needs_offset(&[])? == Some(true))
 }
 
 fn git_apply(tree: &Path) -> Git {

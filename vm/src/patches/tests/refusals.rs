@@ -132,3 +132,12 @@ fn a_hunk_may_move_but_gets_no_fuzz() {
         "input does not apply to Linux 6.1.2\n  kernel/core.c: hunk 2 failed at line 7\n";
     assert!(message.starts_with(expected), "{message}");
 }
+
+#[test]
+fn an_applied_patch_is_not_applied_again_at_a_place_that_looks_alike() {
+    let patch = "--- a/kernel/core.c\n+++ b/kernel/core.c\n@@ -2,2 +2,3 @@\n lock\n+fix\n unlock\n";
+    let (fixed, unfixed) = ("f\nlock\nfix\nunlock\n", "g\nlock\nunlock\n");
+    assert!(failure(patch.into(), &[fixed, unfixed].concat()).contains("is already applied"));
+    let patched = apply(&load_file(patch).unwrap(), &[unfixed, fixed].concat()).unwrap();
+    assert_eq!(read(patched.path(), "kernel/core.c").matches("fix").count(), 2);
+}
