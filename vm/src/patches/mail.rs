@@ -19,6 +19,8 @@ pub struct Mail {
     pub tag: Tag,
     /// The diff is empty in a reply or a cover letter, whatever they quote.
     pub patch: Patch,
+    /// Whether it is a patch file of its own, which someone put there, and not just in a thread.
+    pub is_patch_file: bool,
     /// The number of files that the diffstat gives, or 0.
     files_in_diffstat: usize,
 }
@@ -63,7 +65,12 @@ pub fn read(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Vec<Mail>
         let subject = if subject.is_empty() { &stem } else { subject }.to_owned();
         let files_in_diffstat = files_in_diffstat(&text);
         let patch = Patch { name: name.to_owned(), subject, diff, text };
-        return Ok(vec![Mail { tag: Tag::default(), patch, files_in_diffstat }]);
+        return Ok(vec![Mail {
+            tag: Tag::default(),
+            patch,
+            is_patch_file: true,
+            files_in_diffstat,
+        }]);
     }
     let texts = split(text)?;
     let is_mailbox = texts.len() > 1;
@@ -135,7 +142,7 @@ fn split(text: Vec<u8>) -> Result<Vec<Vec<u8>>> {
     let text = text.trim_ascii_start();
     let escapes_from = text.starts_with(b"From mboxrd@");
     if !escapes_from && !lines(text).skip(1).any(is_separator) {
-        return Ok(vec![text.to_vec()]);
+        return Ok(vec![with_unix_newlines(text.to_vec())]);
     }
     let has_separator = lines(text).next().is_some_and(is_separator);
     let separator: &[u8] = if has_separator { b"" } else { b"From - Thu Jan  1 00:00:00 1970\n" };
@@ -145,9 +152,18 @@ fn split(text: Vec<u8>) -> Result<Vec<Vec<u8>>> {
         .args(escapes_from.then_some("--mboxrd"))
         .input([separator, text].concat())
         .text()?;
-    let read =
-        |number: usize| Ok(unix_newlines(fs::read(folder.path().join(format!("{number:09}")))?));
+    let read = |number: usize| {
+        Ok(with_unix_newlines(fs::read(folder.path().join(format!("{number:09}")))?))
+    };
     (1..=count.parse()?).map(read).collect()
+}
+
+/// The program that saves a mail writes its `From ` line, whose ending says nothing of the rest.
+fn with_unix_newlines(mut mail: Vec<u8>) -> Vec<u8> {
+    let separator = lines(&mail).next().filter(|line| is_separator(line) && !line.ends_with(b"\r"));
+    let rest = mail.split_off(separator.map_or(0, |line| mail.len().min(line.len() + 1)));
+    mail.extend(unix_newlines(rest));
+    mail
 }
 
 fn decode(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Mail> {
@@ -173,7 +189,9 @@ fn decode(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Mail> {
     let subject = if subject.is_empty() { name } else { subject }.to_owned();
     let files_in_diffstat = files_in_diffstat(info.as_ref().map_or(&text, |info| &info.diff));
     let patch = Patch { name: name.to_owned(), subject, diff, text };
-    Ok(Mail { tag, patch, files_in_diffstat })
+    let is_patch_file =
+        [".patch", ".diff"].iter().any(|end| name.trim_end_matches(".gz").ends_with(end));
+    Ok(Mail { tag, patch, is_patch_file, files_in_diffstat })
 }
 
 /// Reads the last line such as ` 2 files changed, 3 insertions(+)` above the diff.

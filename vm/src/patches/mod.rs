@@ -16,6 +16,7 @@ mod path;
 pub mod series_file;
 #[cfg(test)]
 mod tests;
+mod thread;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

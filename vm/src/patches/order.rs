@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail, ensure};
 
-use super::Patch;
 use super::mail::Mail;
+use super::{Patch, thread};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tag {
@@ -20,6 +20,9 @@ pub struct Tag {
 pub enum Label {
     None,
     Patch,
+    Resend,
+    /// `[tip: perf/core]`, the notice that a patch was merged, with its diff.
+    Merged,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,6 +63,8 @@ impl Tag {
 
     fn note(&mut self, word: &str) {
         self.label = self.label.max(match word {
+            "resend" => Label::Resend,
+            _ if word.starts_with("tip:") => Label::Merged,
             _ if word.starts_with("patch") => Label::Patch,
             _ => Label::None,
         });
@@ -96,6 +101,8 @@ pub fn arrange(mut mails: Vec<Mail>, warnings: &mut Vec<String>) -> Result<Vec<P
     });
     ensure!(!mails.is_empty() || !has_replies, "there are replies, but no patch");
     ensure!(!mails.is_empty(), "there is no unified diff in it");
+    thread::leave_out_bystanders(&mut mails, warnings);
+    thread::check_resends(&mails)?;
     let versions: BTreeSet<usize> = mails.iter().map(|mail| mail.tag.version).collect();
     if let [first, .., last] = Vec::from_iter(versions)[..] {
         bail!("there are two versions of the series at once, v{first} and v{last}: keep one");

@@ -160,3 +160,10 @@ fn a_digest_sees_only_the_selected_changes() {
     assert_ne!(kernel(&series), kernel(&series.prefix(0)));
     assert_ne!(series.digest(), series.prefix(1).digest());
 }
+
+#[test]
+fn mailbox_with_unix_separators_and_dos_mails() {
+    let dos = |mail: String| mail.replace('\n', "\r\n").replacen("\r\n", "\n", 1);
+    assert_is_the_series(load_file(dos(part(1)) + &dos(part(2))));
+    assert_is_the_series(load_file(dos(mail("[PATCH] a", &(diff(1) + &diff(2))))));
+}

@@ -38,7 +38,22 @@ fn two_versions_or_two_series() {
     let whole = part(1) + &part(2);
     assert_refused(load_file(whole.replace("v2", "v3") + &whole), "two versions");
     assert_refused(load_file(part(1).replace("= 2", "= 5") + &whole), "two versions of part 1/2");
-    assert_refused(load_file(mail("[PATCH v2] c", &diff(3)) + &whole), "not part of the same");
+    assert_refused(load_file(mail("[PATCH v3] c", &diff(3)) + &whole), "two versions");
+    let other = mail("[PATCH v2] c", &diff(3));
+    assert_refused(load_file(other.clone() + &part(1)), "not part of the same");
+    let files = [("1.patch", part(1)), ("2.patch", part(2)), ("mine.patch", other)];
+    assert_refused(load_folder(&files), "not part of the same");
+    let redone = mail("[PATCH v2] core: Step 2", &diff(3));
+    assert_refused(load_file(whole + &redone), "not part of the same");
+}
+
+#[test]
+fn a_resend_that_differs() {
+    let after =
+        |subject, step| load_file(mail("[PATCH] a", &diff(1)) + &mail(subject, &diff(step)));
+    assert_refused(after("[PATCH RESEND] a", 2), "two versions of \"a\"");
+    assert_eq!(after("[PATCH RESEND] a", 1).unwrap().patches().len(), 1);
+    assert_eq!(after("[PATCH] a", 2).unwrap().patches().len(), 2);
 }
 
 #[test]

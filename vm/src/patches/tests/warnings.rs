@@ -49,3 +49,18 @@ fn a_diffstat_with_more_files_than_the_diff() {
     assert!(with(" 2 files changed, 2 insertions(+)\n\n").contains("2 files, but its diff has 1"));
     assert_eq!(with(" 1 file changed, 1 insertion(+)\n\n"), "");
 }
+
+#[test]
+fn mails_of_robots_in_a_thread() {
+    let tip = mail("[tip: perf/core] core: Step 1", &diff(5));
+    let robot = mail("[PATCH] core: Fix warnings", &diff(6));
+    let thread = [part(1), tip.clone(), part(2), robot].concat();
+    assert_eq!(
+        load_file(&thread).unwrap().digest(),
+        load_file(part(1) + &part(2)).unwrap().digest()
+    );
+    let said = warnings(&[("a.mbox", thread)]);
+    assert!(said.contains("\"core: Step 1\"") && said.contains("\"core: Fix warnings\""), "{said}");
+    let lone = mail("[PATCH v2] core: Step 1", &diff(1));
+    assert_eq!(load_file(lone + &tip).unwrap().digest(), load_file(diff(1)).unwrap().digest());
+}
