@@ -64,7 +64,7 @@ pub fn read(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Vec<Mail>
         let subject = stem.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
         let subject = if subject.is_empty() { &stem } else { subject }.to_owned();
         let files_in_diffstat = files_in_diffstat(&text);
-        let patch = Patch { name: name.to_owned(), subject, diff, text };
+        let patch = Patch { name: name.to_owned(), subject, diff, strip, text };
         return Ok(vec![Mail {
             tag: Tag::default(),
             patch,
@@ -188,7 +188,7 @@ fn decode(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Mail> {
     );
     let subject = if subject.is_empty() { name } else { subject }.to_owned();
     let files_in_diffstat = files_in_diffstat(info.as_ref().map_or(&text, |info| &info.diff));
-    let patch = Patch { name: name.to_owned(), subject, diff, text };
+    let patch = Patch { name: name.to_owned(), subject, diff, strip, text };
     let is_patch_file =
         [".patch", ".diff"].iter().any(|end| name.trim_end_matches(".gz").ends_with(end));
     Ok(Mail { tag, patch, is_patch_file, files_in_diffstat })

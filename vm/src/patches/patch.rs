@@ -15,6 +15,8 @@ pub struct Patch {
     /// The subject without `[PATCH …]`.
     pub subject: String,
     pub diff: Diff,
+    /// The `-pN` that its text was read with.
+    pub strip: Option<usize>,
     pub(super) text: Vec<u8>,
 }
 

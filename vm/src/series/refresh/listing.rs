@@ -42,7 +42,7 @@ pub fn rewrite(old: &[u8], files: &[File<'_>], release: &str) -> Result<String> 
         text.extend(above.flatten().map(str::to_owned));
         text.push(match entry {
             Some(entry) => entry_line(lines[entry.line - 1], &entry.name, entry.strip, file),
-            None => file.name.clone(),
+            None => new_line(file),
         });
         previous = Some(&file.name);
     }
@@ -58,6 +58,14 @@ fn start_of<'a>(name: &'a str, previous: Option<&str>) -> Option<Anchor<'a>> {
     let (topic, _) = name.rsplit_once('/')?;
     let is_new = previous.rsplit_once('/').is_none_or(|(other, _)| other != topic);
     is_new.then_some(Anchor::Topic(topic))
+}
+
+/// The line for a file that the list lacks. A text that is copied still needs its `-pN`.
+fn new_line(file: &File<'_>) -> String {
+    match file.origin.and_then(|origin| origin.strip).filter(|_| file.new_text.is_none()) {
+        Some(strip) => format!("{} -p{strip}", file.name),
+        None => file.name.clone(),
+    }
 }
 
 /// The old line with the new name. A file that git wrote needs no `-pN`.

@@ -165,3 +165,13 @@ fn a_mailbox_is_saved_into_a_folder() {
         Outcome::of(&mut toy.build("mbox")).image()
     );
 }
+
+#[test]
+fn a_new_folder_keeps_the_strip_level_of_an_unchanged_patch() {
+    let toy = toy_with_series();
+    toy.write("quilt/series", "deep.diff -p2\n");
+    toy.write("quilt/deep.diff", &spell(5, "five").replace("/lines", "/linux/lines"));
+    series(&toy, "edit --patches quilt").expect(0);
+    series(&toy, "refresh --patches quilt --into new").expect(0);
+    assert_eq!(read(&toy, "new/series"), "# base: 6.1.7\ndeep.diff -p2\n");
+}
