@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::repository::{BASE_TAG, BRANCH, Identity, Repository};
+use super::repository::{BASE_TAG, BRANCH, Identity, Repository, skipped_patches};
 use super::workspace::{State, Workspace, fingerprint, write_atomically};
 use crate::host::Host;
 use crate::kernel::{KernelOptions, Recipe};
@@ -181,6 +181,14 @@ fn rebuild(
     let output = repository.commit_series(series)?;
     state.saved_commit = repository.resolve("HEAD")?;
     state.save(repository)?;
+    for patch in skipped_patches(series, &output) {
+        note(format_args!(
+            "warning: {} is already applied to Linux {}, so it has no commit, and `series refresh` \
+             will remove it",
+            patch.name,
+            source.release()
+        ));
+    }
     if output.status.success() {
         return Ok(None);
     }

@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 use anyhow::{Context, Result};
 
 use crate::patches::git::Git;
-use crate::patches::{Diff, PROJECT_EMAIL, PROJECT_NAME, Series};
+use crate::patches::{Diff, PROJECT_EMAIL, PROJECT_NAME, Patch, Series};
 use crate::process;
 
 pub const BRANCH: &str = "series";
@@ -112,4 +112,12 @@ impl Repository {
         let apply = self.git(["apply", "--cached", "--whitespace=nowarn"]).input(diff.text());
         Ok(apply.env("GIT_INDEX_FILE", &index).succeeds()? && tree()? == wanted)
     }
+}
+
+/// The patches that [`Repository::commit_series`] passed over, since merging them changed nothing.
+pub fn skipped_patches<'a>(series: &'a Series, output: &Output) -> Vec<&'a Patch> {
+    let log = format!("\n{}", String::from_utf8_lossy(&output.stdout));
+    let reports = log.split("\nApplying: ").skip(1).zip(series.patches());
+    let skipped = reports.filter(|(report, _)| report.contains("\nNo changes -- Patch already"));
+    skipped.map(|(_, patch)| patch).collect()
 }

@@ -175,3 +175,14 @@ fn a_new_folder_keeps_the_strip_level_of_an_unchanged_patch() {
     series(&toy, "refresh --patches quilt --into new").expect(0);
     assert_eq!(read(&toy, "new/series"), "# base: 6.1.7\ndeep.diff -p2\n");
 }
+
+#[test]
+fn a_patch_that_git_skips_as_applied_is_named() {
+    let toy = toy_with_series();
+    series(&toy, "edit").expect(0);
+    in_tree(&toy, "git commit -q --amend -m three -m 'Now with blob ids.'");
+    series(&toy, "refresh").expect(0);
+    move_base(&toy, "s/^25$/twenty-five/");
+    series(&toy, "edit").expect(0).says("beta/0001-three.patch is already applied to Linux 6.1.8");
+    assert!(series(&toy, "refresh").expect(0).stdout.contains("removed beta/0001-three.patch"));
+}
