@@ -53,7 +53,8 @@ impl Config {
 
     pub fn parse(file: &str, text: &str) -> Result<Config> {
         let mut options = Vec::new();
-        for (index, line) in text.lines().enumerate() {
+        let line_end = if text.contains('\n') { '\n' } else { '\r' };
+        for (index, line) in text.split(line_end).enumerate() {
             let origin = format!("{file}:{}", index + 1);
             // Concatenated fragments have their byte order marks in the middle.
             let line = line.trim_start_matches('\u{feff}').trim();
@@ -192,6 +193,11 @@ mod tests {
         assert_eq!(Config::parse("f", text).unwrap().to_text(), expected);
         assert!(starts_like_unsetting("# CONFIG_A is not set (why)"));
         assert!(!starts_like_unsetting("# Slow if CONFIG_A is not set"));
+    }
+
+    #[test]
+    fn lines_may_end_in_a_carriage_return_alone() {
+        assert_eq!(Config::parse("f", "# Why\rCONFIG_A=y\r").unwrap().to_text(), "CONFIG_A=y\n");
     }
 
     #[test]
