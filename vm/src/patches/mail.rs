@@ -32,6 +32,11 @@ impl Mail {
         let promised = self.files_in_diffstat;
         if self.tag.is_reply || self.tag.is_cover_letter() {
             None
+        } else if !is_mail(self.patch.text()) && lines(self.patch.text()).any(is_separator) {
+            let name = &self.patch.name;
+            Some(format!(
+                "{name} holds mails but does not start with one, so it is read as one plain diff"
+            ))
         } else if found == 0 {
             (self.tag.label != Label::None)
                 .then(|| format!("{subject:?} holds no diff, and is left out"))

@@ -64,3 +64,9 @@ fn mails_of_robots_in_a_thread() {
     let lone = mail("[PATCH v2] core: Step 1", &diff(1));
     assert_eq!(load_file(lone + &tip).unwrap().digest(), load_file(diff(1)).unwrap().digest());
 }
+
+#[test]
+fn a_mailbox_whose_first_line_is_damaged() {
+    let mailbox = (part(1) + &part(2)).replacen(' ', "\u{a0}", 1);
+    assert!(warnings(&[("a.mbox", mailbox)]).contains("is read as one plain diff"));
+}
