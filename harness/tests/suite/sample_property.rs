@@ -15,6 +15,8 @@ use crate::support::{FRAMES, LOADABLE, Observer, Source, Trigger, monotonic_cloc
 const PROGRAMS: usize = 6;
 const PAIRS: usize = 40;
 const HITS: u64 = 2;
+/// The byte of a trace record that says, for that hit alone, whether a reschedule was pending.
+const TRACE_FLAGS: usize = 2;
 
 #[rstest]
 #[case::page_faults(Source::PageFault, 1)]
@@ -126,6 +128,9 @@ impl<'a> Listener<'a> {
             ensure!(!identified || record.identifier == id, "identifier {}", record.identifier);
             let mut expected = Sample { id, stream_id: id, time: record.time, ..reference.clone() };
             expected.callchain = limit_frames(&reference.callchain, self.max_frames);
+            if let Some(flags) = record.raw.get(TRACE_FLAGS).filter(|_| record.raw != [0; 4]) {
+                expected.raw[TRACE_FLAGS] = *flags;
+            }
             same(self.fields, record, &expected).context("record and reference")?;
         }
         self.program.map_or(Ok(()), |program| self.check_views(program, &records))
