@@ -60,6 +60,10 @@ impl Content {
         self.digest
     }
 
+    pub fn is_link(&self) -> bool {
+        matches!(self.form, Form::Link(_))
+    }
+
     /// Fails if the file no longer has this content.
     pub fn check(&self) -> Result<()> {
         let Form::File(path) = &self.form else { return Ok(()) };

@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 
 use super::{PatchedTree, WorkTree};
 use crate::files;
-use crate::progress::Step;
+use crate::progress::{Step, note};
 use crate::source::{Content, Manifest};
 
 pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
@@ -38,7 +38,7 @@ pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
     // In order, a file that is in the way of a new folder goes before that folder's files come.
     for name in suspects {
         step.iter().for_each(|step| step.update(name));
-        make_equal(tree.path(), name, wanted.read(name)?)?;
+        make_equal(tree, name, wanted.read(name)?)?;
     }
     if let Some(now) = wanted.source.manifest().filter(|_| !edited.is_empty()) {
         now.save(&manifest_path)?;
@@ -48,7 +48,8 @@ pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
     Ok(())
 }
 
-fn make_equal(root: &Path, name: &str, wanted: Option<Content>) -> Result<()> {
+fn make_equal(tree: &WorkTree, name: &str, wanted: Option<Content>) -> Result<()> {
+    let root = tree.path();
     let path = root.join(name);
     // A folder that became a link took its files with it. What the link leads to is not ours.
     let mut parents = Path::new(name).ancestors().skip(1);
@@ -57,6 +58,12 @@ fn make_equal(root: &Path, name: &str, wanted: Option<Content>) -> Result<()> {
     }
     if Content::read(&path)?.as_ref().map(Content::digest) == wanted.as_ref().map(Content::digest) {
         return Ok(());
+    }
+    // make sees only the age of a link's target, and would keep what it built from the old one.
+    let is_tool_or_text = ["tools/", "Documentation/"].iter().any(|top| name.starts_with(top));
+    if wanted.as_ref().is_some_and(Content::is_link) && path.exists() && !is_tool_or_text {
+        note(format_args!("{name} is now a link to something else, so this build starts afresh"));
+        files::remove(&tree.build_folder())?;
     }
     wanted.map_or_else(|| files::remove(&path), |content| content.write(&path))
 }

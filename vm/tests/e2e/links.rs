@@ -69,3 +69,17 @@ fn loops_dangling_links_and_build_products_bring_nothing_in() {
     toy.shell("touch module/a.o module/.a.o.cmd module/a.mod.c objects/a.h headers/a.h");
     assert_eq!(Outcome::of(&mut toy.build("none")).image(), image);
 }
+
+#[test]
+fn a_link_that_turns_to_an_older_file_is_built_again() {
+    let toy = Toy::new();
+    for value in ["first", "second"] {
+        toy.write_source(&format!("lib/{value}.c"), &variable("a", value));
+    }
+    assert_eq!(built_values(&toy), ["stock-a", "stock-b"]);
+
+    for value in ["first", "second"] {
+        toy.in_tree(&format!("ln -sf ../lib/{value}.c kernel/a.c"));
+        assert_eq!(built_values(&toy), [value, "stock-b"]);
+    }
+}
