@@ -51,7 +51,8 @@ impl Expectations {
     pub fn parse(file: &str, text: &str) -> Result<Expectations> {
         let mut rules = Vec::new();
         let mut releases = None;
-        for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        let line_end = if text.contains('\n') { '\n' } else { '\r' };
+        for (index, line) in text.trim_start_matches('\u{feff}').split(line_end).enumerate() {
             let origin = format!("{file}:{}", index + 1);
             let (entry, reason) = split_reason(line);
             if let Some(pattern) = entry.strip_prefix("kernel:") {
@@ -168,6 +169,11 @@ mod tests {
         assert!(old.of("gate::refuses_x").is_none() && old.of("other::gate::race").is_none());
         assert_eq!(old.allows("x\nBUG: soft lockup - CPU#0 stuck"), Some("slow host"));
         assert_eq!(old.allows("BUG: soft lockup - CPU#1 stuck"), None);
+    }
+
+    #[test]
+    fn lines_may_end_in_a_carriage_return_alone() {
+        check(&Expectations::parse("f", &LINES.join("\r")).unwrap());
     }
 
     #[test]

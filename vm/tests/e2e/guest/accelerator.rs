@@ -1,6 +1,7 @@
 //! KVM on trial. A namespace shows the runner a host with KVM, and a script plays QEMU under it.
 
 use std::fs;
+use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
@@ -31,7 +32,9 @@ exec qemu-system-x86_64 "$@"
 fn a_hang_is_kvm_s_fault_only_until_a_guest_has_booted_under_it() {
     let unshare = ["unshare", "--map-root-user", "--mount"];
     if !through(&unshare, &Command::new("true")).status().is_ok_and(|status| status.success()) {
-        return eprintln!("not tested: this host allows no user namespace");
+        // Unlike `eprintln!`, this is shown for a test that passes.
+        let note = b"NOT TESTED: the fallback from KVM, as this host gives no mount namespace\n";
+        return io::stderr().write_all(note).unwrap();
     }
     let host = tempfile::tempdir().unwrap();
     let path = |name| host.path().join(name);
