@@ -5,8 +5,7 @@ use std::process::Command;
 
 use crate::toy::{Outcome, Toy};
 
-const RECIPE: &str =
-    "git bisect run perfsieve vm-test --kernel-src . --patches none perf_event_read_sample::smoke";
+const RECIPE: &str = r#"git bisect run perfsieve vm-test --kernel-src . --patches none "$test""#;
 
 /// Its "build" hands over a real kernel, so that each step boots without compiling one.
 const MAKEFILE: &str = "\
@@ -54,6 +53,7 @@ fn the_documented_recipe_skips_a_broken_build_and_finds_the_culprit() {
     // The real cache, which has the guest's programs.
     let mut bisect = Command::new("sh");
     bisect.args(["-c", &format!("PATH=$0:$PATH; {RECIPE}")]).arg(binary.parent().unwrap());
+    bisect.env("test", "perf_event_read_sample::smoke");
     perfsieve::process::leave_repository(&mut bisect);
     Outcome::of(bisect.current_dir(toy.path("linux"))).expect(0);
 

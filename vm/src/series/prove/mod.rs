@@ -23,7 +23,8 @@ use crate::source::Source;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Run the tests whose names contain FILTER or match it as a glob [default: all but the extras]
+    /// Run the tests whose names contain FILTER or match it as a glob [default: all but
+    /// kernel_selftest and upstream_perf, which need long builds]
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
     #[command(flatten)]
