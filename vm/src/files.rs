@@ -1,10 +1,62 @@
 //! File operations whose errors name the path.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+
+use crate::digest::{Digest, Key};
+
+/// A file as git sees it.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Content {
+    Plain(Vec<u8>),
+    Executable(Vec<u8>),
+    Link(std::path::PathBuf),
+}
+
+impl Content {
+    /// `None` if there is no such file, or only a folder or a device.
+    pub fn read(path: &Path) -> Result<Option<Content>> {
+        let read = || {
+            let metadata = fs::symlink_metadata(path)?;
+            Ok(match (metadata.is_file(), metadata.permissions().mode() & 0o100 != 0) {
+                (true, true) => Some(Content::Executable(fs::read(path)?)),
+                (true, false) => Some(Content::Plain(fs::read(path)?)),
+                _ if metadata.is_symlink() => Some(Content::Link(fs::read_link(path)?)),
+                _ => None,
+            })
+        };
+        let content = unless_missing(read()).map(Option::flatten);
+        content.with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Makes a new file, so that other hard links to the old one keep their content.
+    pub fn write(&self, path: &Path) -> Result<()> {
+        remove(path)?;
+        let write = || {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            match self {
+                Content::Plain(bytes) => fs::write(path, bytes),
+                Content::Executable(bytes) => fs::write(path, bytes)
+                    .and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o755))),
+                Content::Link(target) => symlink(target, path),
+            }
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn digest(&self) -> Digest {
+        let (kind, bytes) = match self {
+            Content::Plain(bytes) => ("plain", &bytes[..]),
+            Content::Executable(bytes) => ("executable", &bytes[..]),
+            Content::Link(target) => ("link", target.as_os_str().as_encoded_bytes()),
+        };
+        Key::new().with(kind).with(bytes).finish()
+    }
+}
 
 /// The text of a file that may not exist yet, and is then empty.
 pub fn read_or_empty(path: &Path) -> Result<String> {

@@ -12,7 +12,7 @@ use crate::guest::{Binaries, CopySpec, Image, Suite, Tool, Toolbox};
 use crate::host::Host;
 use crate::kernel::{Kernel, KernelOptions};
 use crate::machine::{Clock, MachineOptions, plain_folder};
-use crate::process::describe;
+use crate::process::{EphemeralFolder, describe};
 use crate::progress::note;
 use crate::report::pretty;
 use crate::run::command::{CommandRun, Connection};
@@ -99,7 +99,7 @@ pub fn run(host: &Host, args: &RunArgs) -> Result<ExitCode> {
 }
 
 pub fn shell(host: &Host, args: &ShellArgs) -> Result<ExitCode> {
-    let socket_folder = args.gdb.then(plain_folder).transpose()?;
+    let socket_folder = args.gdb.then(|| EphemeralFolder::guard(plain_folder()?)).transpose()?;
     let terminal = terminal::mirror();
     let request = Request {
         argv: vec!["sh".to_owned()],

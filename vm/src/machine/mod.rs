@@ -9,12 +9,14 @@ pub mod virtme;
 use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::num::{NonZeroU8, NonZeroU64};
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use perfsieve_protocol::{Job, Link, Plan};
+use tempfile::TempDir;
 
 pub use self::accelerator::Accelerator;
 pub use self::guest::{Guest, Sink};
@@ -150,6 +152,7 @@ impl<'a> Machine<'a> {
             Backend::Qemu => (self.folder.scratch()?, qemu::start),
             Backend::VirtmeNg => (plain_folder()?, virtme::start),
         };
+        let files = EphemeralFolder::guard(files)?;
         let started = start(self, plan, files.path())?;
         self.folder.write("qemu-command.txt", format!("{}\n", started.description))?;
         Guest::watch(started, Session::new(plan, allowed), self.folder.console()?, files)
@@ -234,6 +237,9 @@ fn locate(program: &str) -> Result<PathBuf> {
 }
 
 /// A private folder whose path is short enough for a socket and needs no quoting anywhere.
-pub fn plain_folder() -> Result<EphemeralFolder> {
-    EphemeralFolder::create_in(Path::new("/tmp"), "perfsieve-")
+pub fn plain_folder() -> Result<TempDir> {
+    let private = fs::Permissions::from_mode(0o700);
+    let folder =
+        tempfile::Builder::new().prefix("perfsieve-").permissions(private).tempdir_in("/tmp");
+    folder.context("cannot create a folder in /tmp")
 }

@@ -1,7 +1,5 @@
 //! Temporary folders that cannot outlive the runner.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -11,7 +9,7 @@ use tempfile::TempDir;
 
 const JANITOR: &str = r#"trap '' HUP INT TERM; read -r _; exec rm -rf -- "$1""#;
 
-/// A private folder, removed when this is dropped or the runner dies.
+/// A folder that is removed when this is dropped or the runner dies.
 ///
 /// As with a [`Group`](super::Group), a shell reads a pipe from the runner and acts when it closes.
 #[derive(Debug)]
@@ -21,12 +19,7 @@ pub struct EphemeralFolder {
 }
 
 impl EphemeralFolder {
-    pub fn create_in(parent: &Path, prefix: &str) -> Result<EphemeralFolder> {
-        let folder = tempfile::Builder::new()
-            .prefix(prefix)
-            .permissions(Permissions::from_mode(0o700))
-            .tempdir_in(parent)
-            .with_context(|| format!("cannot write to {}", parent.display()))?;
+    pub fn guard(folder: TempDir) -> Result<EphemeralFolder> {
         let janitor = Command::new("/bin/sh")
             .args(["-c", JANITOR, "sh"])
             .arg(folder.path())

@@ -7,13 +7,13 @@ use std::time::SystemTime;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
+use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{OrUsage, usage};
 use crate::host::Host;
 use crate::kernel::Kernel;
 use crate::machine::{Backend, Machine};
-use crate::process::EphemeralFolder;
 
 /// Past this size the console is still scanned, but no longer saved.
 const CONSOLE_CAP: u64 = 64 << 20;
@@ -37,8 +37,13 @@ impl RunFolder {
         create().with_context(|| format!("cannot create a folder in {}", runs.display()))
     }
 
-    /// The folder that the user named, which must not mix two runs. `own_file` is this run's.
-    pub fn at(path: &Path, own_file: Option<&Path>) -> Result<RunFolder> {
+    /// The folder that the user named, which must not mix two runs.
+    pub fn at(path: &Path) -> Result<RunFolder> {
+        RunFolder::around(path, None)
+    }
+
+    /// Like [`at`](Self::at), for a folder that may hold a file which this run has made.
+    pub fn around(path: &Path, own_file: Option<&Path>) -> Result<RunFolder> {
         let own_file = own_file.and_then(|file| file.canonicalize().ok());
         let leads_to_own_file = |entry: &DirEntry| {
             let paths = own_file.as_ref().zip(entry.path().canonicalize().ok());
@@ -67,8 +72,9 @@ impl RunFolder {
     }
 
     /// For what only one boot needs.
-    pub fn scratch(&self) -> Result<EphemeralFolder> {
-        EphemeralFolder::create_in(&self.path, "boot-")
+    pub fn scratch(&self) -> Result<TempDir> {
+        TempDir::with_prefix_in("boot-", &self.path)
+            .with_context(|| format!("cannot write to {}", self.path.display()))
     }
 
     /// The log that all of a run's boots append to.

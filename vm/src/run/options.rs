@@ -45,7 +45,7 @@ impl RunOptions {
 
     pub fn folder_that_may_hold(&self, host: &Host, report: Option<&Path>) -> Result<RunFolder> {
         match &self.run_dir {
-            Some(path) => RunFolder::at(path, report),
+            Some(path) => RunFolder::around(path, report),
             None => RunFolder::create(host),
         }
     }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 
 use super::links::{self, Resolved, Substitute, Substitutes};
-use super::{Content, Manifest, listing, stamp};
+use super::{Manifest, SourceFile, listing, stamp};
 use crate::cache::Cache;
 use crate::digest::Digest;
 use crate::files;
@@ -25,12 +25,12 @@ pub struct Scan {
 
 impl Scan {
     /// One file of the manifest.
-    pub fn read(&self, tree: &Path, name: &str) -> Result<Option<Content>> {
+    pub fn read(&self, tree: &Path, name: &str) -> Result<Option<SourceFile>> {
         let Some(&digest) = self.manifest.get(name) else { return Ok(None) };
         Ok(Some(match self.substitutes.get(name) {
-            Some(Substitute::Link(text)) => Content::link(text.clone()),
-            Some(Substitute::File(path)) => Content::expected(path, digest)?,
-            None => Content::expected(&tree.join(name), digest)?,
+            Some(Substitute::Link(text)) => SourceFile::link(text.clone()),
+            Some(Substitute::File(path)) => SourceFile::expected(path, digest)?,
+            None => SourceFile::expected(&tree.join(name), digest)?,
         }))
     }
 }
@@ -60,9 +60,9 @@ pub fn scan(cache: &Cache, tree: &Path) -> Result<Scan> {
         let digest = match stamped.as_deref().and_then(|file| known.get(file)) {
             Some(digest) => Some(digest.parse()?),
             None => match substitutes.get(&name) {
-                Some(Substitute::Link(text)) => Some(Content::link(text.clone())),
-                Some(Substitute::File(path)) => Content::read(path)?,
-                None => Content::read(&tree.join(&name))?,
+                Some(Substitute::Link(text)) => Some(SourceFile::link(text.clone())),
+                Some(Substitute::File(path)) => SourceFile::read(path)?,
+                None => SourceFile::read(&tree.join(&name))?,
             }
             .map(|content| content.digest()),
         };

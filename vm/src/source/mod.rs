@@ -1,9 +1,9 @@
 //! The kernel source before any patch: an unpacked tarball, or a developer's tree.
 
 mod archive;
-mod content;
 mod directory;
 mod fetch;
+mod file;
 mod linked_folder;
 mod links;
 mod listing;
@@ -18,10 +18,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use self::content::Content;
+pub use self::file::SourceFile;
 pub use self::manifest::Manifest;
 use crate::digest::{Digest, Key};
 use crate::error::OrUsage;
+use crate::files::Content;
 use crate::host::Host;
 use crate::patches::Series;
 use crate::process;
@@ -123,8 +124,13 @@ impl Source {
 
     /// One file, with the content that [`digest`](Self::digest) stands for.
     pub fn read(&self, name: &str) -> Result<Option<Content>> {
+        self.file(name)?.map(SourceFile::load).transpose()
+    }
+
+    /// Like [`read`](Self::read), for a file that may be too large for memory.
+    pub fn file(&self, name: &str) -> Result<Option<SourceFile>> {
         match &self.origin {
-            Origin::Archive(_) => Content::read(&self.dir.join(name)),
+            Origin::Archive(_) => SourceFile::read(&self.dir.join(name)),
             Origin::Directory(scan) => scan.read(&self.dir, name),
         }
     }
@@ -139,7 +145,7 @@ impl Source {
             return process::stdout(&mut copy).map(drop);
         };
         manifest.names().try_for_each(|name| {
-            self.read(name)?.map_or(Ok(()), |content| content.write(&destination.join(name)))
+            self.file(name)?.map_or(Ok(()), |file| file.write(&destination.join(name)))
         })
     }
 }

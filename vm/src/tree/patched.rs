@@ -7,8 +7,9 @@ use anyhow::{Context, Result};
 
 use crate::cache::Cache;
 use crate::digest::{Digest, Key};
+use crate::files::Content;
 use crate::patches::Series;
-use crate::source::{Content, Manifest, Scope, Source};
+use crate::source::{Manifest, Scope, Source, SourceFile};
 
 /// A value exists only if the series applies.
 #[derive(Debug)]
@@ -40,10 +41,14 @@ impl<'a> PatchedTree<'a> {
     }
 
     pub fn read(&self, name: &str) -> Result<Option<Content>> {
+        self.file(name)?.map(SourceFile::load).transpose()
+    }
+
+    pub fn file(&self, name: &str) -> Result<Option<SourceFile>> {
         if self.touched.contains(name) {
-            Content::read(&self.folder.join(name))
+            SourceFile::read(&self.folder.join(name))
         } else {
-            self.source.read(name)
+            self.source.file(name)
         }
     }
 }
@@ -63,7 +68,7 @@ fn apply(source: &Source, series: &Series, touched: &BTreeSet<String>, entry: &P
     let mut survivors = Vec::new();
     for name in touched {
         // Fails if a developer edited the file after it went into the key.
-        source.read(name)?.as_ref().map_or(Ok(()), Content::check)?;
+        source.read(name)?;
         if let Some(content) = Content::read(&applied.path().join(name))? {
             content.write(&entry.join("files").join(name))?;
             survivors.push((name.clone(), content.digest()));

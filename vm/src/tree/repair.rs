@@ -76,8 +76,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         for (name, second, text, _) in files {
             let path = folder.path().join(name);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(&path, text).unwrap();
+            files::Content::Plain(text.into()).write(&path).unwrap();
             let time = SystemTime::UNIX_EPOCH + Duration::from_secs(second);
             fs::File::open(path).unwrap().set_modified(time).unwrap();
         }

@@ -14,7 +14,7 @@ use walkdir::WalkDir;
 use super::{PatchedTree, WorkTree};
 use crate::files;
 use crate::progress::{Step, note};
-use crate::source::{Content, Manifest};
+use crate::source::{Manifest, SourceFile};
 
 pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
     let (suspects_path, manifest_path) = (tree.beside("suspects"), tree.beside("manifest"));
@@ -38,7 +38,7 @@ pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
     // In order, a file that is in the way of a new folder goes before that folder's files come.
     for name in suspects {
         step.iter().for_each(|step| step.update(name));
-        make_equal(tree, name, wanted.read(name)?)?;
+        make_equal(tree, name, wanted.file(name)?)?;
     }
     if let Some(now) = wanted.source.manifest().filter(|_| !edited.is_empty()) {
         now.save(&manifest_path)?;
@@ -48,7 +48,7 @@ pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
     Ok(())
 }
 
-fn make_equal(tree: &WorkTree, name: &str, wanted: Option<Content>) -> Result<()> {
+fn make_equal(tree: &WorkTree, name: &str, wanted: Option<SourceFile>) -> Result<()> {
     let root = tree.path();
     let path = root.join(name);
     // A folder that became a link took its files with it. What the link leads to is not ours.
@@ -56,12 +56,14 @@ fn make_equal(tree: &WorkTree, name: &str, wanted: Option<Content>) -> Result<()
     if wanted.is_none() && parents.any(|parent| root.join(parent).is_symlink()) {
         return Ok(());
     }
-    if Content::read(&path)?.as_ref().map(Content::digest) == wanted.as_ref().map(Content::digest) {
+    if SourceFile::read(&path)?.as_ref().map(SourceFile::digest)
+        == wanted.as_ref().map(SourceFile::digest)
+    {
         return Ok(());
     }
     // make sees only the age of a link's target, and would keep what it built from the old one.
     let is_tool_or_text = ["tools/", "Documentation/"].iter().any(|top| name.starts_with(top));
-    if wanted.as_ref().is_some_and(Content::is_link) && path.exists() && !is_tool_or_text {
+    if wanted.as_ref().is_some_and(SourceFile::is_link) && path.exists() && !is_tool_or_text {
         note(format_args!("{name} is now a link to something else, so this build starts afresh"));
         files::remove(&tree.build_folder())?;
     }
@@ -82,7 +84,7 @@ fn link_tree(pristine: &Path, tree: &WorkTree) -> Result<()> {
         if entry.file_type().is_dir() {
             fs::create_dir(&path).with_context(|| format!("cannot create {}", path.display()))?;
         } else if fs::hard_link(entry.path(), &path).is_err() {
-            Content::read(entry.path())?.map_or(Ok(()), |content| content.write(&path))?;
+            SourceFile::read(entry.path())?.map_or(Ok(()), |content| content.write(&path))?;
         }
     }
     Ok(fs::rename(partial, tree.path())?)

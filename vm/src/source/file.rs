@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::digest::{Digest, Key};
-use crate::files;
+use crate::files::{self, Content};
 
 #[derive(Debug)]
-pub struct Content {
+pub struct SourceFile {
     form: Form,
     digest: Digest,
 }
@@ -24,16 +24,16 @@ enum Form {
     Link(PathBuf),
 }
 
-impl Content {
+impl SourceFile {
     /// `None` if there is no such file, or only a folder or a device.
-    pub fn read(path: &Path) -> Result<Option<Content>> {
+    pub fn read(path: &Path) -> Result<Option<SourceFile>> {
         let read = || {
             let metadata = fs::symlink_metadata(path)?;
             Ok(if metadata.is_file() {
                 let digest = stream(File::open(path)?, &metadata, io::sink())?;
-                Some(Content { form: Form::File(path.to_owned()), digest })
+                Some(SourceFile { form: Form::File(path.to_owned()), digest })
             } else if metadata.is_symlink() {
-                Some(Content::link(fs::read_link(path)?))
+                Some(SourceFile::link(fs::read_link(path)?))
             } else {
                 None
             })
@@ -43,17 +43,17 @@ impl Content {
     }
 
     /// A file that had `digest` earlier in this run. Its bytes are checked only as they are used.
-    pub(super) fn expected(path: &Path, digest: Digest) -> Result<Content> {
+    pub(super) fn expected(path: &Path, digest: Digest) -> Result<SourceFile> {
         if path.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
-            return Ok(Content { form: Form::File(path.to_owned()), digest });
+            return Ok(SourceFile { form: Form::File(path.to_owned()), digest });
         }
-        let content = Content::read(path)?.filter(|content| content.digest == digest);
+        let content = SourceFile::read(path)?.filter(|content| content.digest == digest);
         content.with_context(|| changed(path))
     }
 
-    pub(super) fn link(text: PathBuf) -> Content {
-        let digest = Key::new().with("link").with(text.as_os_str().as_encoded_bytes()).finish();
-        Content { form: Form::Link(text), digest }
+    pub(super) fn link(text: PathBuf) -> SourceFile {
+        let digest = Content::Link(text.clone()).digest();
+        SourceFile { form: Form::Link(text), digest }
     }
 
     pub fn digest(&self) -> Digest {
@@ -64,11 +64,15 @@ impl Content {
         matches!(self.form, Form::Link(_))
     }
 
-    /// Fails if the file no longer has this content.
-    pub fn check(&self) -> Result<()> {
-        let Form::File(path) = &self.form else { return Ok(()) };
-        ensure!(Content::read(path)?.is_some_and(|now| now.digest == self.digest), changed(path));
-        Ok(())
+    /// Reads it into memory. Fails if the file no longer has this content.
+    pub fn load(self) -> Result<Content> {
+        match self.form {
+            Form::Link(text) => Ok(Content::Link(text)),
+            Form::File(path) => {
+                let content = Content::read(&path)?.filter(|now| now.digest() == self.digest);
+                content.with_context(|| changed(&path))
+            }
+        }
     }
 
     /// Makes a new file, so that other hard links to the old one keep their content.
@@ -121,13 +125,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (path, copy) = (folder.path().join("file"), folder.path().join("copy"));
         fs::write(&path, "old").unwrap();
-        let content = Content::read(&path).unwrap().unwrap();
-        assert_eq!(content.digest(), Key::new().with("plain").with("old").finish());
+        let content = SourceFile::read(&path).unwrap().unwrap();
+        assert_eq!(content.digest(), Content::Plain(b"old".into()).digest());
         content.write(&copy).unwrap();
 
         for text in ["new", "older", "ol"] {
             fs::write(&path, text).unwrap();
-            assert_eq!(content.check().unwrap_err().to_string(), changed(&path));
+            let expected = SourceFile::expected(&path, content.digest()).unwrap();
+            assert_eq!(expected.load().unwrap_err().to_string(), changed(&path));
             assert_eq!(content.write(&copy).unwrap_err().to_string(), changed(&path));
         }
     }
