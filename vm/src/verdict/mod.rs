@@ -126,9 +126,15 @@ impl Problem {
 
     /// The host could not start a guest, or started the wrong one.
     pub fn of_host(error: &anyhow::Error) -> Problem {
-        let reason = format!("during boot: {error:#}");
-        let (console, splats) = Default::default();
-        Problem { cause: Cause::Machine, reason, console, splats, reproduce: None }
+        let message = format!("during boot: {error:#}\n");
+        let (reason, rest) = message.split_once('\n').unwrap_or_default();
+        Problem {
+            cause: Cause::Machine,
+            reason: reason.to_owned(),
+            console: rest.to_owned(),
+            splats: Vec::new(),
+            reproduce: None,
+        }
     }
 
     /// Whether both say the same, but for process ids, addresses and the like.

@@ -87,3 +87,10 @@ fn a_failure_outweighs_a_lost_result_and_mixed_rounds_are_flaky() {
     }
     assert_eq!(run.flaky(), [Flaky { name: "a", passed: 1, failed: 1 }]);
 }
+
+#[test]
+fn what_a_backend_printed_stays_out_of_the_reason() {
+    let problem = Problem::of_host(&anyhow::anyhow!("it did not start\nok 1 forged"));
+    assert_eq!(problem.reason, "during boot: it did not start");
+    assert_eq!(problem.console, "ok 1 forged\n");
+}
