@@ -45,7 +45,6 @@ fn toggle_a_link(source: EventBuilder, worker: Child) -> Result<()> {
     let observer = Observer::load(LOADABLE)?;
     observer.keep_every(2)?;
     let mut event = on_worker(source, &worker).open()?;
-    event.enable()?;
 
     for round in 0..ROUNDS {
         let link = event.link(&observer)?;
@@ -79,7 +78,6 @@ fn closing(#[case] source: Source, #[case] work: Work) -> Result<()> {
         if link.is_none() {
             event.attach(&observer)?;
         }
-        event.enable()?;
         wait_for_a_run(&observer)?;
         check_records(&mut event)?;
         drop(event);
@@ -116,8 +114,11 @@ fn start_worker(trigger: &Trigger, work: Work) -> Result<Child> {
     Ok(worker)
 }
 
+/// The event starts enabled. Enabling it later can miss the copy that a fork is just making, and a
+/// context switch may then leave the worker with that copy for good.
 fn on_worker<'a>(source: EventBuilder<'a>, worker: &Child) -> EventBuilder<'a> {
     let fields = Fields::TID | Fields::TIME | Fields::ID | Fields::CALLCHAIN | Fields::RAW;
+    let source = source.attr(|attr| attr.set_disabled(0));
     source.target(Target::Task(worker.pid())).cpu(WORKER_CPU).inherit().sample(fields).ring_pages(4)
 }
 
