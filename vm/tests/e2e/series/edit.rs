@@ -136,12 +136,18 @@ fn a_conflict_stops_git_am_with_the_rejected_hunks() {
     assert!(!Outcome::of(&mut toy.build("patches")).expect(0).stderr.contains("last refreshed"));
 }
 
-#[test]
-fn a_tree_that_knows_the_old_base_gets_conflict_markers() {
+/// Its last patch has blob ids, which the edit tree can resolve for a three-way merge.
+fn toy_that_knows_its_base() -> Toy {
     let toy = toy_with_series();
     series(&toy, "edit").expect(0);
     in_tree(&toy, "git commit -q --amend -m three -m 'Now with blob ids.'");
     series(&toy, "refresh").expect(0);
+    toy
+}
+
+#[test]
+fn a_tree_that_knows_the_old_base_gets_conflict_markers() {
+    let toy = toy_that_knows_its_base();
     move_base(&toy, "s/^25$/moved/");
     series(&toy, "edit").expect(125).says("lines has conflict markers");
     in_tree(&toy, "grep -q '^<<<<<<<' lines; git am --abort");
@@ -178,10 +184,7 @@ fn a_new_folder_keeps_the_strip_level_of_an_unchanged_patch() {
 
 #[test]
 fn a_patch_that_git_skips_as_applied_is_named() {
-    let toy = toy_with_series();
-    series(&toy, "edit").expect(0);
-    in_tree(&toy, "git commit -q --amend -m three -m 'Now with blob ids.'");
-    series(&toy, "refresh").expect(0);
+    let toy = toy_that_knows_its_base();
     move_base(&toy, "s/^25$/twenty-five/");
     series(&toy, "edit").expect(0).says("beta/0001-three.patch is already applied to Linux 6.1.8");
     assert!(series(&toy, "refresh").expect(0).stdout.contains("removed beta/0001-three.patch"));
