@@ -15,6 +15,7 @@ use perfsieve_harness::{
 
 use crate::is;
 
+#[allow(clippy::extra_unused_lifetimes, reason = "the body uses it")]
 fn event<'a>()
 where
     Event: AsFd + Debug + Send + Sync,
