@@ -5,21 +5,21 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use perfsieve_protocol::Status;
 
-use super::Bench;
+use super::Testbed;
 use super::targets::{Figure, Side};
 use crate::guest::{Binaries, Image, Suite};
-use crate::kernel::Recipe;
-use crate::machine::{Clock, MachineOptions};
+use crate::kernel::Blueprint;
+use crate::machine::{Clock, Hardware};
 use crate::patches::Series;
 use crate::progress::Step;
-use crate::run::command::CommandRun;
+use crate::run::command::OneCommand;
 use crate::userspace;
 
 /// Upstream's perf has its filter verified in some 40 billion instructions, for each recording.
 const DEADLINE: Duration = Duration::from_secs(60 * 60);
 
 /// Those of `figures` that are counted on `side`, in one guest.
-pub fn measure(bench: &Bench<'_>, side: Side, figures: &[Figure]) -> Result<Vec<(Figure, u64)>> {
+pub fn measure(bench: &Testbed<'_>, side: Side, figures: &[Figure]) -> Result<Vec<(Figure, u64)>> {
     let mut cases = Vec::new();
     for figure in figures {
         match *figure {
@@ -33,18 +33,16 @@ pub fn measure(bench: &Bench<'_>, side: Side, figures: &[Figure]) -> Result<Vec<
         return Ok(Vec::new());
     }
 
-    let recipe = recipe_of(bench, side)?;
-    let kernel = recipe.build(bench.host)?;
+    let blueprint = blueprint_of(bench, side)?;
+    let kernel = blueprint.build(bench.host)?;
     let image = image_for(bench, side, &cases)?;
-    let machine = MachineOptions {
-        timeout: bench.machine.timeout.or(Some(DEADLINE)),
-        ..bench.machine.clone()
-    };
+    let hardware =
+        Hardware { timeout: bench.hardware.timeout.or(Some(DEADLINE)), ..bench.hardware.clone() };
     let argv = ["bench"].iter().chain(&cases).map(|&word| word.to_owned()).collect();
 
     let step = Step::start(format!("Counting instructions on Linux {}", kernel.label));
     let clock = Clock::Instructions;
-    let run = CommandRun { kernel: &kernel, machine: &machine, image: &image, argv, clock };
+    let run = OneCommand { kernel: &kernel, hardware: &hardware, image: &image, argv, clock };
     let output = run.output(bench.host)?;
     ensure!(
         output.status == Status::Code(0),
@@ -57,26 +55,26 @@ pub fn measure(bench: &Bench<'_>, side: Side, figures: &[Figure]) -> Result<Vec<
     cases.into_iter().map(count).collect()
 }
 
-fn recipe_of(bench: &Bench<'_>, side: Side) -> Result<Recipe> {
-    let ours = bench.recipe.clone();
+fn blueprint_of(bench: &Testbed<'_>, side: Side) -> Result<Blueprint> {
+    let ours = bench.blueprint.clone();
     let series = Series::default();
     Ok(match side {
         Side::Ours => ours,
-        Side::Stock => Recipe { series, ..ours },
+        Side::Stock => Blueprint { series, ..ours },
         Side::Reference => {
-            Recipe { source: userspace::upstream_source(bench.host)?, series, ..ours }
+            Blueprint { source: userspace::upstream_source(bench.host)?, series, ..ours }
         }
     })
 }
 
-fn image_for(bench: &Bench<'_>, side: Side, cases: &[&str]) -> Result<Image> {
+fn image_for(bench: &Testbed<'_>, side: Side, cases: &[&str]) -> Result<Image> {
     let binaries = Binaries::build(bench.host, Suite::Main)?;
     let mut image = Image::new(&binaries)?;
     image.add_program(&binaries.program("bench"), "bench")?;
     if cases.iter().any(|case| case.starts_with("record/")) {
         let perf = match side {
             Side::Reference => userspace::upstream_perf(bench.host)?,
-            _ => userspace::perf(bench.host, &bench.recipe.source, &bench.recipe.series)?,
+            _ => userspace::perf(bench.host, &bench.blueprint.source, &bench.blueprint.series)?,
         };
         image.add_program(&perf, "perf")?;
     }

@@ -5,23 +5,28 @@ mod targets;
 mod wall_clock;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt::Write;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use self::targets::{Figure, Side};
 pub use self::targets::{TARGETS, Target};
+pub use crate::compat::bench::*;
 use crate::host::Host;
-use crate::kernel::{KernelOptions, Recipe};
-use crate::machine::MachineOptions;
+use crate::kernel::Blueprint;
+use crate::machine::Hardware;
 
 /// What every measurement starts from.
-pub struct Bench<'a> {
+pub(crate) struct Testbed<'a> {
     pub host: &'a Host,
-    pub options: &'a KernelOptions,
     /// Our kernel. The stock and reference kernels are built from its config.
-    pub recipe: Recipe,
-    pub machine: &'a MachineOptions,
+    pub blueprint: Blueprint,
+    pub hardware: Hardware,
+    /// What makes `vm-test` use the same, but for `--kernel-src`.
+    pub arguments: Vec<OsString>,
+    pub kernel_src: Option<PathBuf>,
 }
 
 pub struct Comparison {
@@ -30,7 +35,7 @@ pub struct Comparison {
     pub baseline: u64,
 }
 
-impl Bench<'_> {
+impl Testbed<'_> {
     /// Measures each figure once, however many of `targets` use it.
     pub fn compare(&self, targets: &[&'static Target]) -> Result<Vec<Comparison>> {
         let wanted = Vec::from_iter(targets.iter().flat_map(|it| [it.measured, it.baseline]));

@@ -2,6 +2,7 @@
 
 use std::env;
 use std::io::Read;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant, SystemTime};
@@ -9,15 +10,14 @@ use std::{fs, io, thread};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Bench;
+use super::Testbed;
 use super::targets::Figure;
 use crate::files;
-use crate::kernel::{KernelOptions, Recipe};
+use crate::kernel::Blueprint;
 use crate::machine::{Accelerator, virtme};
 use crate::process::{self, Group};
 use crate::progress::Step;
 use crate::source::Source;
-use crate::tree::Toolchain;
 use crate::verdict::capture::{tail, text};
 
 const TEST: &str = "perf_event_read_sample::smoke";
@@ -27,16 +27,16 @@ const VIRTME_NG_DEADLINE: Duration = Duration::from_secs(120);
 
 type Pair = [(Figure, u64); 2];
 
-pub fn unchanged(bench: &Bench<'_>) -> Result<Pair> {
-    let kernel = bench.recipe.build(bench.host)?;
+pub fn unchanged(bench: &Testbed<'_>) -> Result<Pair> {
+    let kernel = bench.blueprint.build(bench.host)?;
     let mut virtme_ng = virtme::command()?;
     virtme_ng.arg("--run").arg(&kernel.image).args(["--force-9p", "--cpus", "1"]);
-    if !Accelerator::choose(bench.machine.accel)?.is_kvm {
+    if !Accelerator::choose(bench.hardware.accel)?.is_kvm {
         virtme_ng.arg("--disable-kvm");
     }
     virtme_ng.args(["--verbose", "--exec", "true"]);
     let mut vm_test = vm_test(bench)?;
-    vm_test.args(bench.options.to_args());
+    vm_test.args(bench.kernel_src.iter().flat_map(|path| [Path::new("--kernel-src"), path]));
 
     let step = Step::start("Timing one test against virtme-ng");
     let (ours, theirs) = medians(5, || time(&mut vm_test), || time_virtme_ng(&mut virtme_ng))?;
@@ -44,16 +44,18 @@ pub fn unchanged(bench: &Bench<'_>) -> Result<Pair> {
     Ok([(Figure::UnchangedVerdict, ours), (Figure::VirtmeNgTrue, theirs)])
 }
 
-pub fn edited(bench: &Bench<'_>) -> Result<Pair> {
+pub fn edited(bench: &Testbed<'_>) -> Result<Pair> {
     // A developer's tree. It keeps its path, so that only the first run builds it from cold.
-    let folder =
-        bench.host.cache.work_folder(&format!("bench-{}", bench.recipe.source.digest().short()))?;
+    let folder = bench
+        .host
+        .cache
+        .work_folder(&format!("bench-{}", bench.blueprint.source.digest().short()))?;
     let (tree, copied) = (folder.path().join("linux"), folder.path().join("copied"));
     if !copied.exists() {
-        bench.recipe.source.copy_to(&tree)?;
+        bench.blueprint.source.copy_to(&tree)?;
         files::replace(&copied, "")?;
     }
-    let original = fs::read_to_string(bench.recipe.source.dir().join(EDITED_FILE))?;
+    let original = fs::read_to_string(bench.blueprint.source.dir().join(EDITED_FILE))?;
     let edit = || {
         files::replace(
             &tree.join(EDITED_FILE),
@@ -61,19 +63,17 @@ pub fn edited(bench: &Bench<'_>) -> Result<Pair> {
         )
     };
     let mut vm_test = vm_test(bench)?;
-    let options = KernelOptions { kernel_src: Some(tree.clone()), ..bench.options.clone() };
-    vm_test.args(options.to_args());
+    vm_test.arg("--kernel-src").arg(&tree);
 
     let step = Step::start("Timing an edit against the bare make");
     let ours = || edit().and_then(|()| time(&mut vm_test));
     let bare = || {
         edit()?;
-        let recipe =
-            Recipe { source: Source::open(bench.host, Some(&tree))?, ..bench.recipe.clone() };
-        let work_tree = recipe.work_tree(bench.host, Toolchain::from_environment().digest()?)?;
-        work_tree.sync(&recipe.source, &recipe.series)?;
-        let mut make = work_tree.make(recipe.jobs);
-        make.arg("bzImage");
+        let blueprint =
+            Blueprint { source: Source::open(bench.host, Some(&tree))?, ..bench.blueprint.clone() };
+        let work_tree = blueprint.work_tree(bench.host, blueprint.target.toolchain.digest()?)?;
+        work_tree.sync(&blueprint.source, &blueprint.series)?;
+        let make = blueprint.make(&work_tree, &[blueprint.target.arch.image_name()]);
         let start = Instant::now();
         work_tree.run(make, &step)?;
         Ok(start.elapsed())
@@ -99,9 +99,9 @@ fn medians(
     Ok((median(ours), median(theirs)))
 }
 
-fn vm_test(bench: &Bench<'_>) -> Result<Command> {
+fn vm_test(bench: &Testbed<'_>) -> Result<Command> {
     let mut command = Command::new(env::current_exe()?);
-    command.args(["vm-test", TEST]).args(bench.machine.to_args());
+    command.args(["vm-test", TEST]).args(&bench.arguments);
     Ok(command)
 }
 

@@ -5,11 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::bench::{self, Bench, Comparison, TARGETS, Target};
+use super::options::machine::MachineOptions;
+use super::options::target::TargetOptions;
+use crate::bench::{self, Comparison, TARGETS, Target, Testbed};
 use crate::error::{Status, usage};
 use crate::host::Host;
-use crate::kernel::KernelOptions;
-use crate::machine::MachineOptions;
+use crate::kernel::Blueprint;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -22,7 +23,7 @@ pub struct Args {
     list: bool,
 
     #[command(flatten)]
-    kernel: KernelOptions,
+    target: TargetOptions,
 
     #[command(flatten)]
     machine: MachineOptions,
@@ -34,13 +35,23 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
         targets.iter().try_for_each(|target| writeln!(io::stdout(), "{}", target.name))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let recipe = args.kernel.recipe(host)?;
-    args.machine.check()?;
-    let bench = Bench { host, options: &args.kernel, recipe, machine: &args.machine };
+    let bench = testbed(host, args.target.blueprint(host)?, args.target.clone(), &args.machine);
+    bench.hardware.check()?;
     let comparisons = bench.compare(&targets)?;
     write!(io::stdout(), "{}", bench::table(&comparisons))?;
     let all_met = comparisons.iter().all(Comparison::is_met);
     Ok(if all_met { Status::Success } else { Status::KernelBad }.into())
+}
+
+pub(crate) fn testbed<'a>(
+    host: &'a Host,
+    blueprint: Blueprint,
+    mut target: TargetOptions,
+    machine: &MachineOptions,
+) -> Testbed<'a> {
+    let kernel_src = target.kernel.kernel_src.take();
+    let arguments = [target.to_args(), machine.to_args()].concat();
+    Testbed { host, blueprint, hardware: machine.hardware(), arguments, kernel_src }
 }
 
 fn select(filters: &[String]) -> Result<Vec<&'static Target>> {

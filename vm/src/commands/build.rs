@@ -5,26 +5,28 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
+use super::options::target::TargetOptions;
+pub use crate::compat::commands::build::*;
 use crate::host::Host;
-use crate::kernel::KernelOptions;
 use crate::userspace;
 
 #[derive(Debug, clap::Subcommand)]
-pub enum Target {
+pub(crate) enum Command {
     /// Build the kernel and print the path of its bzImage
-    Kernel(KernelOptions),
+    Kernel(TargetOptions),
     /// Build the patched tree's perf and print its path
-    Perf(KernelOptions),
+    Perf(TargetOptions),
 }
 
-pub fn run(host: &Host, target: &Target) -> Result<ExitCode> {
-    let path = match target {
-        Target::Kernel(options) => options.kernel(host)?.image,
-        Target::Perf(options) => {
+pub(crate) fn build(host: &Host, command: &Command) -> Result<ExitCode> {
+    let path = match command {
+        Command::Kernel(options) => options.subject(host)?.kernel(host)?.image,
+        Command::Perf(options) => {
             // A prebuilt kernel is used with the perf of the default source and series.
-            let options = KernelOptions { kernel_image: Vec::new(), ..options.clone() };
-            let recipe = options.recipe(host)?;
-            userspace::perf_with_jobs(host, &recipe.source, &recipe.series, recipe.jobs)?
+            let mut options = options.clone();
+            options.kernel.kernel_image.clear();
+            let blueprint = options.blueprint(host)?;
+            userspace::perf_with_jobs(host, &blueprint.source, &blueprint.series, blueprint.jobs)?
         }
     };
     writeln!(io::stdout(), "{}", path.display())?;

@@ -5,5 +5,7 @@ pub mod build;
 pub mod clean;
 pub mod dist;
 pub mod doctor;
+pub(crate) mod options;
+pub(crate) mod series;
 pub mod vm_run;
 pub mod vm_test;

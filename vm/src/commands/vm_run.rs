@@ -7,16 +7,18 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use perfsieve_protocol::{Frame, Streams};
 
+use super::options::machine::MachineOptions;
+use super::options::run::RunOptions;
+use super::options::target::TargetOptions;
 use super::vm_test::status;
 use crate::guest::{Binaries, CopySpec, Image, Suite, Tool, Toolbox};
 use crate::host::Host;
-use crate::kernel::{Kernel, KernelOptions};
-use crate::machine::{Clock, MachineOptions, plain_folder};
+use crate::kernel::Kernel;
+use crate::machine::{Clock, plain_folder};
 use crate::process::{EphemeralFolder, describe};
 use crate::progress::note;
 use crate::report::pretty;
-use crate::run::command::{CommandRun, Connection};
-use crate::run::options::RunOptions;
+use crate::run::command::{Connection, OneCommand};
 use crate::run::terminal;
 use crate::verdict::Problem;
 
@@ -61,7 +63,7 @@ struct GuestArgs {
     run: RunOptions,
 
     #[command(flatten)]
-    kernel: KernelOptions,
+    target: TargetOptions,
 
     #[command(flatten)]
     machine: MachineOptions,
@@ -120,10 +122,11 @@ impl GuestArgs {
     fn execute(&self, host: &Host, request: Request) -> Result<ExitCode> {
         let Request { argv, tools, input, streams, is_attended, gdb_socket } = request;
         let expectations = &self.run.expectations(host)?;
-        self.machine.check()?;
+        let hardware = &self.machine.hardware();
+        hardware.check()?;
         self.copy.iter().try_for_each(CopySpec::check)?;
         let folder = &self.run.folder(host)?;
-        let kernel = &self.kernel.kernel(host)?;
+        let kernel = &self.target.subject(host)?.kernel(host)?;
         let image = &self.image(host, &tools)?;
         if is_attended {
             note(format_args!("Kernel log: {}", folder.path().join("console.log").display()));
@@ -132,8 +135,7 @@ impl GuestArgs {
             note(format_args!("Attach with: {}", self.gdb_command(kernel, socket)));
         }
 
-        let command =
-            CommandRun { kernel, machine: &self.machine, image, argv, clock: Clock::Real };
+        let command = OneCommand { kernel, hardware, image, argv, clock: Clock::Real };
         let sink = &mut pass_on;
         let connection =
             Connection { input, streams, sink, is_attended, gdb_socket, expectations, folder };
@@ -150,7 +152,7 @@ impl GuestArgs {
     }
 
     fn image(&self, host: &Host, tools: &[Tool]) -> Result<Image> {
-        Toolbox::warn_if_unaffected_by(&self.kernel, tools.iter());
+        Toolbox::warn_if_unaffected_by(&self.target.kernel, tools.iter());
         let mut image = Image::new(&Binaries::build(host, Suite::Main)?)?;
         Toolbox::new(host).install(tools.iter().copied().chain([Tool::Busybox]), &mut image)?;
         self.copy.iter().try_for_each(|copy| copy.add_to(&mut image))?;

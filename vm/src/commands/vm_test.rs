@@ -8,17 +8,18 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 
+use super::options::target::TargetOptions;
 use crate::error::{OrUsage, Status};
 use crate::guest::{Binaries, Suite, Tool, Toolbox};
 use crate::host::Host;
-use crate::kernel::{Kernel, KernelOptions};
+use crate::kernel::Kernel;
 use crate::machine::MachineOptions;
 use crate::process::describe;
 use crate::progress::note;
 use crate::report::{self, Format, json, junit, ktap, pretty};
-use crate::run::folder::RunFolder;
 use crate::run::options::RunOptions;
 use crate::run::suite::SuiteRun;
+use crate::run_folder::RunFolder;
 use crate::tree::Toolchain;
 use crate::verdict::expectations::Expectations;
 use crate::verdict::selection::{Shard, Test, select};
@@ -58,7 +59,7 @@ pub struct Args {
     run: RunOptions,
 
     #[command(flatten)]
-    kernel: KernelOptions,
+    target: TargetOptions,
 
     #[command(flatten)]
     machine: MachineOptions,
@@ -75,17 +76,15 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
 
     // Each input is read before the first long build that does not have to precede it.
     let expectations = args.run.expectations(host)?;
-    let is_prebuilt = !args.kernel.kernel_image.is_empty();
-    let recipe = (!is_prebuilt).then(|| args.kernel.recipe(host)).transpose()?;
-    let mut kernels = if is_prebuilt { args.kernel.kernels(host)? } else { Vec::new() };
-    args.machine.check()?;
+    let subject = args.target.subject(host)?;
+    args.machine.hardware().check()?;
     let binaries = Binaries::build(host, args.suite)?;
     let suite = binaries.tests()?;
     let tests = args.select(&suite)?;
     warn_of_stale_lines(&expectations, &suite);
     let folder = args.run.folder_that_may_hold(host, args.junit.as_deref())?;
-    kernels.extend(recipe.map(|recipe| recipe.build(host)).transpose()?);
-    Toolbox::warn_if_unaffected_by(&args.kernel, tests.iter().flat_map(Tool::needed_by));
+    let kernels = subject.kernels(host)?;
+    Toolbox::warn_if_unaffected_by(&args.target.kernel, tests.iter().flat_map(Tool::needed_by));
     let image = Toolbox::new(host).image_for(&binaries, &tests)?;
 
     let mut runs = Vec::new();
@@ -157,9 +156,9 @@ impl Args {
     }
 
     fn add_reproduce_commands(&self, host: &Host, kernel: &Kernel, run: &mut KernelRun) {
-        let mut kernel_options = self.kernel.clone();
-        if kernel_options.kernel_image.len() > 1 {
-            kernel_options.kernel_image = vec![kernel.image.clone()];
+        let mut kernel_options = self.target.clone();
+        if kernel_options.kernel.kernel_image.len() > 1 {
+            kernel_options.kernel.kernel_image = vec![kernel.image.clone()];
         }
         let mut options =
             [kernel_options.to_args(), self.machine.to_args(), self.run.to_args()].concat();
@@ -171,7 +170,7 @@ impl Args {
         }
         let settings = Vec::from_iter(Toolchain::from_environment().make_arguments());
         let mut program = host.assets.program().to_string();
-        if self.kernel.kernel_image.is_empty() && !settings.is_empty() {
+        if self.target.kernel.kernel_image.is_empty() && !settings.is_empty() {
             program = format!("{} {program}", describe(Command::new("env").args(settings)));
         }
         let command = |test: &str| {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::{Binaries, Image};
 use crate::host::Host;
-use crate::kernel::{KernelOptions, Patches};
+use crate::kernel::{Blueprint, KernelOptions, Patches};
 use crate::patches::Series;
 use crate::process;
 use crate::progress::note;
@@ -128,7 +128,7 @@ impl<'a> Toolbox<'a> {
         if let Some((source, series)) = self.tree {
             return build(self.host, source, series);
         }
-        let recipe = KernelOptions::default().recipe(self.host)?;
-        build(self.host, &recipe.source, &recipe.series)
+        let ours = Blueprint::ours(self.host)?;
+        build(self.host, &ours.source, &ours.series)
     }
 }

@@ -1,20 +1,28 @@
-//! A kernel that is ready to boot, and the options that choose one.
+//! A kernel that is ready to boot, and how one is built.
 
+mod build;
 mod config;
+mod configure;
 mod identity;
-mod options;
-mod recipe;
+mod subject;
+mod target;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+pub(crate) use self::build::Blueprint;
 pub use self::config::Config;
 pub use self::identity::Identity;
-pub use self::options::{KernelOptions, Patches};
-pub use self::recipe::Recipe;
+pub(crate) use self::subject::Subject;
+pub(crate) use self::target::{BaseConfig, Target};
+pub use crate::compat::kernel::*;
 use crate::error::OrUsage;
+
+/// Beside a cached image, if the kernel has modules.
+const MODULES_FOLDER: &str = "modules";
 
 #[derive(Debug, Clone)]
 pub struct Kernel {
@@ -50,6 +58,26 @@ impl Kernel {
             profile,
             identity,
         })
+    }
+
+    /// Images that share a file name are labelled with their paths.
+    pub(crate) fn all_prebuilt(images: &[PathBuf], profile: Profile) -> Result<Vec<Kernel>> {
+        let prebuilt = images.iter().map(|image| Kernel::prebuilt(image, profile));
+        let mut kernels = prebuilt.collect::<Result<Vec<_>>>()?;
+        let labels: HashSet<_> = kernels.iter().map(|kernel| &kernel.label).collect();
+        if labels.len() < kernels.len() {
+            for (kernel, path) in kernels.iter_mut().zip(images) {
+                kernel.label = path.display().to_string();
+            }
+        }
+        Ok(kernels)
+    }
+
+    /// The modules that were built with it, laid out as in `/lib/modules/RELEASE`.
+    #[expect(dead_code)]
+    pub(crate) fn modules(&self) -> Option<PathBuf> {
+        let folder = self.image.with_file_name(MODULES_FOLDER);
+        folder.join("modules.dep").exists().then_some(folder)
     }
 }
 

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use perfsieve_protocol::{Frame, MAX_PAYLOAD};
 
-use super::qemu::{self, Started};
+use super::qemu::Started;
 use super::virtme;
 use crate::process::{EphemeralFolder, Group};
-use crate::run::folder::ConsoleLog;
+use crate::run_folder::ConsoleLog;
 use crate::verdict::capture::text;
 use crate::verdict::session::{Ending, Session, Stage};
 
@@ -192,8 +192,9 @@ impl<'a> Guest<'a> {
 }
 
 fn qemu_error_in(line: &str) -> Option<String> {
-    let (_, message) = line.split_once(qemu::PROGRAM)?;
-    let message = message.strip_prefix(": ").filter(|message| !message.contains("warning: "))?;
+    let (_, rest) = line.split_once("qemu-system-")?;
+    let (_, message) =
+        rest.split_once(": ").filter(|(_, message)| !message.contains("warning: "))?;
     Some(format!("QEMU stopped: {}", message.trim_end()))
 }
 

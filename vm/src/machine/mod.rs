@@ -1,8 +1,9 @@
 //! The virtual machine: how it is chosen, how it boots and how long it may take.
 
 mod accelerator;
+mod command_line;
 mod guest;
-mod options;
+mod hardware;
 mod qemu;
 pub mod virtme;
 
@@ -20,15 +21,18 @@ use tempfile::TempDir;
 
 pub use self::accelerator::Accelerator;
 pub use self::guest::{Guest, Sink};
-pub use self::options::{Accel, Backend, MachineOptions};
+pub(crate) use self::hardware::Hardware;
+pub use self::hardware::{Accel, Backend};
 use crate::cache::Cache;
+pub use crate::compat::machine::*;
 use crate::error::usage;
 use crate::guest::Image;
 use crate::kernel::{Kernel, Profile};
 use crate::process::{self, EphemeralFolder};
 use crate::progress::note;
-use crate::run::folder::RunFolder;
+use crate::run_folder::RunFolder;
 use crate::setup;
+use crate::target::Arch;
 use crate::verdict::expectations::Expectations;
 use crate::verdict::session::{Ending, Session, Stage};
 
@@ -52,7 +56,7 @@ pub enum Clock {
 /// A kernel, an image and the hardware to boot them on, as often as needed.
 pub struct Machine<'a> {
     kernel: &'a Kernel,
-    options: &'a MachineOptions,
+    hardware: Hardware,
     image: &'a Image,
     folder: &'a RunFolder,
     /// The kernel's `.config`, or nothing if it is unknown.
@@ -66,16 +70,16 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(
+    pub(crate) fn assemble(
         kernel: &'a Kernel,
-        options: &'a MachineOptions,
+        hardware: Hardware,
         image: &'a Image,
         folder: &'a RunFolder,
         clock: Clock,
     ) -> Result<Machine<'a>> {
         let accelerator = match clock {
-            Clock::Real => Accelerator::choose(options.accel)?,
-            Clock::Instructions if options.backend == Backend::Qemu => {
+            Clock::Real => Accelerator::choose(hardware.accel)?,
+            Clock::Instructions if hardware.backend == Backend::Qemu => {
                 Accelerator::tcg("counting instructions")
             }
             Clock::Instructions => return Err(usage("counting instructions needs --backend qemu")),
@@ -85,7 +89,7 @@ impl<'a> Machine<'a> {
         let (link, gdb_socket, version) = (Link::Virtio, None, None);
         let machine = Machine {
             kernel,
-            options,
+            hardware,
             image,
             folder,
             config,
@@ -124,16 +128,16 @@ impl<'a> Machine<'a> {
     }
 
     pub fn test_deadline(&self) -> Duration {
-        self.options.timeout.unwrap_or_else(|| self.scaled_deadline())
+        self.hardware.timeout.unwrap_or_else(|| self.scaled_deadline())
     }
 
     /// For a command, or a test that is an extra.
     pub fn long_deadline(&self) -> Duration {
-        self.options.timeout.unwrap_or_else(|| self.scaled_deadline() * LONG_JOB_FACTOR)
+        self.hardware.timeout.unwrap_or_else(|| self.scaled_deadline() * LONG_JOB_FACTOR)
     }
 
     pub fn boot_deadline(&self) -> Duration {
-        self.options.boot_timeout.unwrap_or_else(|| self.scaled_deadline())
+        self.hardware.boot_timeout.unwrap_or_else(|| self.scaled_deadline())
     }
 
     /// What the programs behind a backend say that they are.
@@ -144,11 +148,11 @@ impl<'a> Machine<'a> {
             let text = text.unwrap_or_default();
             format!("{program}: {}\n", text.lines().next().unwrap_or("unknown"))
         };
-        backend.programs().iter().map(version).collect()
+        backend.programs(Arch::X86_64).iter().map(version).collect()
     }
 
     fn start<'e>(&self, plan: &Plan, allowed: &'e Expectations) -> Result<Guest<'e>> {
-        let (files, start): (_, fn(_, _, &_) -> _) = match self.options.backend {
+        let (files, start): (_, fn(_, _, &_) -> _) = match self.hardware.backend {
             Backend::Qemu => (self.folder.scratch()?, qemu::start),
             Backend::VirtmeNg => (plain_folder()?, virtme::start),
         };
@@ -161,11 +165,11 @@ impl<'a> Machine<'a> {
     /// Changes what may have kept the first boot from reporting, if anything is left to change.
     fn fall_back(&mut self, guest: &Guest<'_>, failed: &Stage) -> Result<bool> {
         let is_on_trial = self.accelerator.is_kvm
-            && self.options.accel == Accel::Auto
+            && self.hardware.accel == Accel::Auto
             && (matches!(failed.ending, Ending::Lost(_)) || !accelerator::kvm_is_known_to_work()?);
         if guest.session.lacks_link
             && self.link == Link::Virtio
-            && self.options.backend == Backend::Qemu
+            && self.hardware.backend == Backend::Qemu
         {
             note("The kernel has no built-in virtio console; results will take a slow serial port");
             self.link = Link::Serial;
@@ -185,11 +189,12 @@ impl<'a> Machine<'a> {
         if self.memory() < needed {
             return Err(usage(format!("this guest needs --memory {needed}M at least")));
         }
-        if self.options.append.join(" ").len() > MAX_APPENDED {
+        if self.hardware.append.join(" ").len() > MAX_APPENDED {
             return Err(usage(format!("--append has room for {MAX_APPENDED} bytes")));
         }
         let most = self.config_value("CONFIG_NR_CPUS").and_then(|most| most.parse::<u8>().ok());
-        if let Some(most) = most.filter(|&most| self.options.cpus.is_some() && self.cpus() > most) {
+        if let Some(most) = most.filter(|&most| self.hardware.cpus.is_some() && self.cpus() > most)
+        {
             note(format_args!(
                 "warning: with CONFIG_NR_CPUS={most}, the kernel uses only {most} CPUs"
             ));
@@ -209,7 +214,7 @@ impl<'a> Machine<'a> {
 
     fn cpus(&self) -> u8 {
         match self.clock {
-            Clock::Real => self.options.cpus.map_or(2, NonZeroU8::get),
+            Clock::Real => self.hardware.cpus.map_or(2, NonZeroU8::get),
             Clock::Instructions => 1,
         }
     }
@@ -217,7 +222,7 @@ impl<'a> Machine<'a> {
     /// In MiB.
     fn memory(&self) -> u64 {
         let default = || if self.is_debug() { 1024 } else { 512 }.max(256 + self.image_mebibytes());
-        self.options.memory.map_or_else(default, NonZeroU64::get)
+        self.hardware.memory.map_or_else(default, NonZeroU64::get)
     }
 
     /// The archive and its unpacked files coexist, and the files may take half of the memory left.

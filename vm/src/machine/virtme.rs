@@ -10,6 +10,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, bail, ensure};
 use perfsieve_protocol::Plan;
 
+use super::command_line::kernel_arguments;
 use super::qemu::{self, Started};
 use super::{Machine, locate};
 use crate::process::{self, Group};
@@ -36,7 +37,7 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     command.args(["--verbose", "--force-9p", "--disable-microvm", "--user", "root"]);
     command.args(["--cpus", &machine.cpus().to_string()]);
     command.args(["--memory", &format!("{}M", machine.memory())]);
-    command.args(["--append", &qemu::kernel_arguments(machine)]);
+    command.args(["--append", &kernel_arguments(machine)]);
     let mut options =
         qemu::link_arguments(machine.link, &format!("path={}", socket.display()), "pci");
     options.extend(qemu::debugger_arguments(machine));

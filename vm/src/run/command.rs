@@ -7,22 +7,25 @@ use anyhow::{Result, bail};
 use perfsieve_protocol::{Frame, Job, Status, Streams};
 
 use super::decode::decode;
-use super::folder::RunFolder;
+use super::describe::while_running;
 use super::terminal::RawTerminal;
+#[allow(deprecated, reason = "released here")]
+pub use crate::compat::run::CommandRun;
 use crate::guest::Image;
 use crate::host::Host;
 use crate::kernel::Kernel;
-use crate::machine::{Clock, FOREVER, Machine, MachineOptions, Sink};
+use crate::machine::{Clock, FOREVER, Hardware, Machine, Sink};
 use crate::progress::note;
 use crate::report::pretty;
+use crate::run_folder::RunFolder;
 use crate::verdict::Problem;
 use crate::verdict::capture::{Capture, text};
 use crate::verdict::expectations::Expectations;
 use crate::verdict::session::Ending;
 
-pub struct CommandRun<'a> {
+pub(crate) struct OneCommand<'a> {
     pub kernel: &'a Kernel,
-    pub machine: &'a MachineOptions,
+    pub hardware: &'a Hardware,
     pub image: &'a Image,
     pub argv: Vec<String>,
     pub clock: Clock,
@@ -54,7 +57,7 @@ pub struct Output {
     pub stderr: String,
 }
 
-impl CommandRun<'_> {
+impl OneCommand<'_> {
     /// Runs the command without input. A splat, a panic or a hang is an error.
     pub fn output(&self, host: &Host) -> Result<Output> {
         let folder = RunFolder::create(host)?;
@@ -89,16 +92,17 @@ impl CommandRun<'_> {
     pub fn run(&self, connection: Connection<'_>) -> Result<Finished> {
         let folder = connection.folder;
         let run = || self.boot_and_run(connection);
-        let mut finished = folder.describing(self.kernel, self.machine.backend, run)?;
+        let mut finished = while_running(folder, self.kernel, self.hardware.backend, run)?;
         let splats = finished.problems.iter_mut().flat_map(|problem| &mut problem.splats);
-        decode(self.kernel, self.machine, splats);
+        decode(self.kernel, self.hardware, splats);
         Ok(finished)
     }
 
     fn boot_and_run(&self, connection: Connection<'_>) -> Result<Finished> {
         let Connection { input, streams, sink, is_attended, gdb_socket, expectations, folder } =
             connection;
-        let mut machine = Machine::new(self.kernel, self.machine, self.image, folder, self.clock)?;
+        let mut machine =
+            Machine::assemble(self.kernel, self.hardware.clone(), self.image, folder, self.clock)?;
         machine.gdb_socket = gdb_socket;
         if self.clock == Clock::Real {
             note(format_args!("Booting {} with {}", self.kernel.label, machine.accelerator));
@@ -111,7 +115,7 @@ impl CommandRun<'_> {
             return Ok(Finished { status: None, problems });
         }
 
-        let limit = match self.machine.timeout {
+        let limit = match self.hardware.timeout {
             None if is_attended => FOREVER,
             _ => machine.long_deadline(),
         };

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::kernel::Kernel;
-use crate::machine::MachineOptions;
+use crate::machine::Hardware;
 use crate::process;
 use crate::progress::note;
 use crate::verdict::kernel_log::Splat;
@@ -17,14 +17,14 @@ use crate::verdict::trace::{Location, Symbols, annotate, parse_source_lines};
 /// changes no verdict.
 pub fn decode<'a>(
     kernel: &Kernel,
-    options: &MachineOptions,
+    hardware: &Hardware,
     splats: impl Iterator<Item = &'a mut Splat>,
 ) {
     let mut splats = Vec::from_iter(splats.filter(|splat| splat.allowed.is_none()));
     if splats.is_empty() {
         return;
     }
-    let vmlinux = options.vmlinux.as_ref().or(kernel.vmlinux.as_ref());
+    let vmlinux = hardware.vmlinux.as_ref().or(kernel.vmlinux.as_ref());
     let vmlinux = vmlinux.context("the image came without its vmlinux; name that with --vmlinux");
     if let Err(error) = vmlinux.and_then(|vmlinux| decode_with(vmlinux, &mut splats)) {
         note(format_args!("Traces are not decoded: {error:#}"));

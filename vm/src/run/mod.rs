@@ -2,7 +2,8 @@
 
 pub mod command;
 mod decode;
-pub mod folder;
-pub mod options;
+pub(crate) mod describe;
 pub mod suite;
 pub mod terminal;
+
+pub use crate::compat::run::{folder, options};

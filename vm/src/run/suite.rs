@@ -6,11 +6,11 @@ use anyhow::Result;
 use perfsieve_protocol::{Job, Streams};
 
 use super::decode::decode;
-use super::folder::RunFolder;
 use crate::guest::{Image, SUITE_PATH};
 use crate::kernel::Kernel;
 use crate::machine::{Clock, Guest, Machine, MachineOptions};
 use crate::progress::note;
+use crate::run_folder::RunFolder;
 use crate::verdict::capture::tail;
 use crate::verdict::expectations::Expectations;
 use crate::verdict::kernel_log::Splat;
@@ -43,8 +43,13 @@ impl SuiteRun<'_> {
     /// Gives one result for each test and round, whatever the kernel does.
     pub fn run(&self, observer: Observer<'_>) -> Result<KernelRun> {
         let started = Instant::now();
-        let mut machine =
-            Machine::new(self.kernel, self.machine, self.image, self.folder, Clock::Real)?;
+        let mut machine = Machine::assemble(
+            self.kernel,
+            self.machine.hardware(),
+            self.image,
+            self.folder,
+            Clock::Real,
+        )?;
         let in_round = |round| self.tests.iter().map(move |test| (test, round));
         let queue = Vec::from_iter((1..=self.rounds).flat_map(in_round));
         let mut progress = Progress {
@@ -60,7 +65,7 @@ impl SuiteRun<'_> {
             machine.accelerator,
             machine.test_deadline().as_secs_f64(),
         ));
-        self.folder.describing(self.kernel, self.machine.backend, || {
+        super::describe::while_running(self.folder, self.kernel, self.machine.backend, || {
             while progress.run.tests.len() < queue.len() {
                 let rest = &queue[progress.run.tests.len()..];
                 progress.boot_and_test(&mut machine, rest)?;
@@ -73,7 +78,7 @@ impl SuiteRun<'_> {
         let of_problems = run.problems.iter_mut().flat_map(|problem| &mut problem.splats);
         decode(
             self.kernel,
-            self.machine,
+            &self.machine.hardware(),
             of_tests.chain(of_problems).chain(&mut run.allowed_splats),
         );
         Ok(KernelRun {

@@ -9,38 +9,41 @@ use anyhow::{Context, Result, bail, ensure};
 use super::repository::{BASE_TAG, BRANCH, Identity, Repository, skipped_patches};
 use super::workspace::{State, Workspace, fingerprint, write_atomically};
 use crate::host::Host;
-use crate::kernel::{KernelOptions, Recipe};
+use crate::kernel::Blueprint;
 use crate::patches::{PROJECT_EMAIL, PROJECT_NAME, Series};
 use crate::progress::{Step, note};
 use crate::source::Source;
 
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// Start again from the patch files, and keep any unsaved work on a branch
-    #[arg(long)]
-    restart: bool,
-    #[command(flatten)]
-    kernel: KernelOptions,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    WhereLeft,
+    /// From the patch files, with any unsaved work kept on a branch.
+    Afresh,
 }
 
-pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
-    let Recipe { series, source, .. } = args.kernel.recipe(host)?;
-    let workspace = Workspace::open(host, &args.kernel)?;
+/// `refresh` is the command that saves this workspace.
+pub fn run(
+    host: &Host,
+    workspace: &Workspace,
+    blueprint: Blueprint,
+    start: Start,
+    refresh: &str,
+) -> Result<ExitCode> {
+    let Blueprint { series, source, .. } = blueprint;
     let repository = &workspace.repository;
     let state = match workspace.state()? {
         Some(state) => state,
-        None => create(host, &workspace, &source)?,
+        None => create(host, workspace, &source)?,
     };
     println!("{}", repository.top.display());
 
     let is_current = state.source_digest == source.digest().to_string()
         && state.fingerprint == fingerprint(&series)
         && (series.is_empty() || repository.resolve(BRANCH)? != state.base_commit);
-    let refresh = command_line(host, "refresh", &args.kernel);
     let mut stopped_at = None;
-    if args.restart || !is_current && repository.unfinished_command().is_none() {
+    if start == Start::Afresh || !is_current && repository.unfinished_command().is_none() {
         if workspace.has_unsaved_work(&state)? {
-            ensure!(args.restart, unsaved_work_advice(&state, &series, &refresh));
+            ensure!(start == Start::Afresh, unsaved_work_advice(&state, &series, refresh));
             set_work_aside(repository)?;
         }
         stopped_at = rebuild(host, repository, state, &series, &source)?;
@@ -55,16 +58,6 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     }
     note(format_args!("Commit there, or use `git rebase -i {BASE_TAG}`; then run `{refresh}`."));
     Ok(ExitCode::SUCCESS)
-}
-
-/// The command with the options that lead to the same tree.
-pub fn command_line(host: &Host, verb: &str, options: &KernelOptions) -> String {
-    let arguments = options.to_args();
-    let quote = |word: &std::ffi::OsString| {
-        format!(" {}", shlex::try_quote(&word.to_string_lossy()).unwrap_or_default())
-    };
-    let arguments: String = arguments.iter().map(quote).collect();
-    format!("{} series {verb}{arguments}", host.assets.program())
 }
 
 fn unsaved_work_advice(state: &State, series: &Series, refresh: &str) -> String {

@@ -15,42 +15,39 @@ use super::repository::{Identity, Repository};
 use super::workspace::write_atomically;
 use crate::error::usage;
 use crate::host::Host;
-use crate::kernel::{KernelOptions, Recipe};
+use crate::kernel::Blueprint;
 use crate::patches::{COVER_LETTER_BASE, Series};
 use crate::source::Source;
 
 /// In a series' or a topic's folder: the cover letter's subject, an empty line, and its text.
 const INTRODUCTION: &str = "cover-letter.txt";
 
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// The folder for the mails; it must hold no patches yet
-    #[arg(value_name = "DIR")]
-    folder: PathBuf,
-    /// Export only this topic, which is a folder of the series
-    #[arg(long, value_name = "NAME")]
-    topic: Option<String>,
-    /// Add your Signed-off-by, from git's user.name and user.email
-    #[arg(long)]
-    signoff: bool,
-    /// Mark the mails as version N of the series
-    #[arg(long, value_name = "N")]
-    reroll: Option<NonZeroU32>,
-    #[command(flatten)]
-    kernel: KernelOptions,
+/// Which mails to write, and how.
+pub struct Mailing {
+    pub folder: PathBuf,
+    /// What `--patches` names.
+    pub patches: PathBuf,
+    pub topic: Option<String>,
+    pub signoff: bool,
+    pub reroll: Option<NonZeroU32>,
 }
 
-pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
-    check_folder(&args.folder)?;
+/// `blueprint` may unpack a tree, so it is called only once `mailing` is known to be sound.
+pub fn run(
+    host: &Host,
+    mailing: &Mailing,
+    blueprint: impl FnOnce() -> Result<Blueprint>,
+) -> Result<ExitCode> {
+    check_folder(&mailing.folder)?;
     let caller = Identity::of_caller(Path::new("."));
-    if args.signoff && caller.is_none() {
+    if mailing.signoff && caller.is_none() {
         return Err(usage("--signoff needs your name: set git's user.name and user.email"));
     }
-    let Recipe { series, source, .. } = super::applicable_recipe(host, &args.kernel)?;
-    let range = select(&series, args.topic.as_deref())?;
-    let mut mails = format(args, &series.prefix(range.end), &source, range.len(), caller)?;
+    let Blueprint { series, source, .. } = blueprint()?;
+    let range = select(&series, mailing.topic.as_deref())?;
+    let mut mails = format(mailing, &series.prefix(range.end), &source, range.len(), caller)?;
 
-    let (subject, mut text) = introduction(host, args, &series, &range);
+    let (subject, mut text) = introduction(mailing, &series, &range);
     text += &facts(host, &series, &source, &range);
     let cover = String::from_utf8_lossy(&mails[0].1);
     mails[0].1 = fill_in(&cover, &subject, text.trim()).into_bytes();
@@ -58,8 +55,8 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
         *mail = patch.add_notes_to(std::mem::take(mail));
     }
     for (name, mail) in mails {
-        write_atomically(&std::path::absolute(args.folder.join(&name))?, &mail)?;
-        println!("{}", args.folder.join(name).display());
+        write_atomically(&std::path::absolute(mailing.folder.join(&name))?, &mail)?;
+        println!("{}", mailing.folder.join(name).display());
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -96,7 +93,7 @@ fn select(series: &Series, topic: Option<&str>) -> Result<Range<usize>> {
 
 /// The names and texts of the cover letter and of the last `count` patches.
 fn format(
-    args: &Args,
+    mailing: &Mailing,
     series: &Series,
     source: &Source,
     count: usize,
@@ -112,12 +109,12 @@ fn format(
     let output = repository.commit_series(series)?;
     ensure!(output.status.success(), "git am failed: {}", String::from_utf8_lossy(&output.stderr));
 
-    let version = args.reroll.map(|version| format!(" v{version}")).unwrap_or_default();
+    let version = mailing.reroll.map(|version| format!(" v{version}")).unwrap_or_default();
     let mut git = repository
         .format_patch()
         .args(["--cover-letter", "--numbered", "--output-directory", ".git/mails"])
         .args([format!("--subject-prefix=PATCH{version}"), format!("-{count}")])
-        .args(args.signoff.then_some("--signoff"));
+        .args(mailing.signoff.then_some("--signoff"));
     if let Some(Identity { name, email }) = caller {
         git = git.env("GIT_COMMITTER_NAME", name).env("GIT_COMMITTER_EMAIL", email);
     }
@@ -129,14 +126,9 @@ fn format(
 }
 
 /// The subject and the opening text.
-fn introduction(
-    host: &Host,
-    args: &Args,
-    series: &Series,
-    range: &Range<usize>,
-) -> (String, String) {
-    let folder = args.kernel.patches_path(host).unwrap_or_default();
-    let path = folder.join(args.topic.as_deref().unwrap_or_default()).join(INTRODUCTION);
+fn introduction(mailing: &Mailing, series: &Series, range: &Range<usize>) -> (String, String) {
+    let folder = &mailing.patches;
+    let path = folder.join(mailing.topic.as_deref().unwrap_or_default()).join(INTRODUCTION);
     let text = fs::read_to_string(path).unwrap_or_default().replace("\r\n", "\n");
     let text = text.trim_start_matches('\u{feff}').trim();
     let (subject, text) = text.split_once('\n').unwrap_or((text, ""));

@@ -13,7 +13,6 @@ use super::repository::{BRANCH, Repository};
 use crate::cache::Lock;
 use crate::digest::{Digest, Key};
 use crate::host::Host;
-use crate::kernel::KernelOptions;
 use crate::patches::Series;
 
 const STATE_FILE: &str = "state.json";
@@ -38,8 +37,8 @@ pub struct State {
 
 impl Workspace {
     /// Each `--patches` path has a tree of its own.
-    pub fn open(host: &Host, options: &KernelOptions) -> Result<Workspace> {
-        let patches = options.patches_path(host).map(|path| path.canonicalize().unwrap_or(path));
+    pub fn open(host: &Host, patches: Option<PathBuf>) -> Result<Workspace> {
+        let patches = patches.map(|path| path.canonicalize().unwrap_or(path));
         let id = Digest::of(patches.clone().unwrap_or_default().as_os_str().as_encoded_bytes());
         let name = format!("linux-{}", &id.short()[..8]);
         let lock = host.cache.lock(&format!("edit-{name}"))?;

@@ -77,8 +77,12 @@ impl WorkTree {
 
     /// The tree's top-level `make`, with the user's toolchain. Later `NAME=VALUE` arguments win.
     pub fn make(&self, jobs: Option<NonZeroUsize>) -> Command {
+        self.make_with(&Toolchain::from_environment(), jobs)
+    }
+
+    pub(crate) fn make_with(&self, toolchain: &Toolchain, jobs: Option<NonZeroUsize>) -> Command {
         let mut make = self.make_in("", jobs);
-        make.arg(format!("O={BUILD_FOLDER}")).args(Toolchain::from_environment().make_arguments());
+        make.arg(format!("O={BUILD_FOLDER}")).args(toolchain.make_arguments());
         make
     }
 

@@ -10,7 +10,7 @@ use super::{clang, is_shared_by_tools};
 use crate::digest::Key;
 use crate::files;
 use crate::host::Host;
-use crate::kernel::{Config, Profile, Recipe};
+use crate::kernel::{Blueprint, Profile, Target};
 use crate::patches::Series;
 use crate::progress::Step;
 use crate::source::Source;
@@ -49,11 +49,10 @@ pub fn test_progs(host: &Host, source: &Source, series: &Series) -> Result<PathB
 }
 
 fn vmlinux(host: &Host, source: &Source, series: &Series) -> Result<PathBuf> {
-    let profile = Profile::Default;
-    let config = Config::load(host, profile, &[])?;
-    let recipe =
-        Recipe { source: source.clone(), series: series.clone(), profile, config, jobs: None };
-    recipe.build(host)?.vmlinux.context("a kernel that was built here has a vmlinux")
+    let target = Target::of_profile(host, Profile::Default)?;
+    let blueprint =
+        Blueprint { source: source.clone(), series: series.clone(), target, jobs: None };
+    blueprint.build(host)?.vmlinux.context("a kernel that was built here has a vmlinux")
 }
 
 fn keep_only_our_test(selftests: &Path) -> Result<()> {

@@ -5,6 +5,7 @@ use glob::Pattern;
 use regex::{Regex, RegexBuilder};
 
 use super::Cause;
+use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Expected {
@@ -51,9 +52,7 @@ impl Expectations {
     pub fn parse(file: &str, text: &str) -> Result<Expectations> {
         let mut rules = Vec::new();
         let mut releases = None;
-        let line_end = if text.contains('\n') { '\n' } else { '\r' };
-        for (index, line) in text.trim_start_matches('\u{feff}').split(line_end).enumerate() {
-            let origin = format!("{file}:{}", index + 1);
+        for (origin, line) in text::lines(file, text) {
             let (entry, reason) = split_reason(line);
             if let Some(pattern) = entry.strip_prefix("kernel:") {
                 releases = Some(glob(pattern.trim()).context(origin)?);

@@ -13,7 +13,7 @@ use super::variant::Variant;
 use crate::digest::Key;
 use crate::files;
 use crate::host::Host;
-use crate::kernel::Recipe;
+use crate::kernel::Blueprint;
 use crate::patches::Series;
 use crate::progress::Step;
 use crate::series::memo::Memo;
@@ -21,7 +21,7 @@ use crate::tree::WorkTree;
 
 pub struct Build<'a> {
     pub host: &'a Host,
-    pub recipe: &'a Recipe,
+    pub blueprint: &'a Blueprint,
     pub tree: &'a WorkTree,
     pub variant: &'a Variant,
     /// All that results depend on but the patches.
@@ -41,7 +41,7 @@ pub fn is_compiler_input(path: &Path) -> bool {
 impl Build<'_> {
     /// Lays out `series` and brings the variant's configuration up to date.
     pub fn configure(&self, series: &Series) -> Result<Kbuild<'_>> {
-        self.tree.sync(&self.recipe.source, series)?;
+        self.tree.sync(&self.blueprint.source, series)?;
         let folder = self.folder();
         let kconfig = series.digest_of(|path| path.to_string_lossy().contains("Kconfig"));
         let state = || -> Result<_> {
@@ -54,14 +54,14 @@ impl Build<'_> {
             let fragment = self.tree.beside("requested.config");
             files::replace(
                 &fragment,
-                self.recipe.config.clone().merged(overrides.clone()).to_text(),
+                self.blueprint.config()?.merged(overrides.clone()).to_text(),
             )?;
             self.make([&format!("KCONFIG_ALLCONFIG={}", fragment.display()), "allnoconfig"])?;
             self.make(["syncconfig"])?;
             overrides.check(&files::read_or_empty(&folder.join(".config"))?)?;
             files::replace(&record, state()?)?;
         }
-        Ok(Kbuild::new(self.tree, folder, self.variant.arch))
+        Ok(Kbuild::new(self.tree, folder, self.variant.arch.kbuild))
     }
 
     /// Compiles those of `sources` that the variant builds after `series`.
@@ -151,7 +151,7 @@ impl Build<'_> {
     }
 
     fn make<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let mut make = self.tree.make_in("", self.recipe.jobs);
+        let mut make = self.tree.make_in("", self.blueprint.jobs);
         make.args(self.variant.make_arguments()).args(arguments);
         self.tree.run(make, self.step)
     }

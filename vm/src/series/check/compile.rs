@@ -17,7 +17,7 @@ use super::diagnostics::{Diagnostic, new_ones};
 use super::variant::{VARIANTS, Variant};
 use crate::digest::Key;
 use crate::host::Host;
-use crate::kernel::Recipe;
+use crate::kernel::Blueprint;
 use crate::patches::Series;
 use crate::progress::Step;
 use crate::series::memo::Memo;
@@ -28,7 +28,7 @@ const RULES_VERSION: &str = "4";
 
 pub struct Compiler<'a> {
     host: &'a Host,
-    recipe: &'a Recipe,
+    blueprint: &'a Blueprint,
     /// For each variant, all that its results depend on but the patches.
     keys: Vec<Key>,
     /// Opened only when a result is missing.
@@ -42,19 +42,19 @@ struct Outcome {
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(host: &'a Host, recipe: &'a Recipe) -> Result<Compiler<'a>> {
+    pub fn new(host: &'a Host, blueprint: &'a Blueprint) -> Result<Compiler<'a>> {
         let key = Key::new()
             .with(RULES_VERSION)
-            .with(recipe.source.digest())
-            .with(recipe.config.to_text())
+            .with(blueprint.source.digest())
+            .with(blueprint.config()?.to_text())
             .with(Toolchain::from_environment().digest()?);
         let keys = VARIANTS.iter().map(|variant| variant.extend(key.clone()));
-        Ok(Compiler { host, recipe, keys: keys.collect::<Result<_>>()?, tree: None })
+        Ok(Compiler { host, blueprint, keys: keys.collect::<Result<_>>()?, tree: None })
     }
 
     /// What is new after the patches in `range`, against the series before them.
     pub fn check(&mut self, range: Range<usize>) -> Result<Report> {
-        let series = &self.recipe.series;
+        let series = &self.blueprint.series;
         let states = [series.prefix(range.start), series.prefix(range.end)];
         let changes = Changes::of(&series.patches()[range]);
         let mut covered = BTreeSet::new();
@@ -94,14 +94,15 @@ impl<'a> Compiler<'a> {
         }
         let tree = match &mut self.tree {
             Some(tree) => tree,
-            empty => empty.insert(WorkTree::open(self.host, &self.recipe.source, "check")?),
+            empty => empty.insert(WorkTree::open(self.host, &self.blueprint.source, "check")?),
         };
         let step = Step::start(format!(
             "Compiling after patch {}: {}",
             after.patches().len(),
             variant.name
         ));
-        let build = Build { host: self.host, recipe: self.recipe, tree, variant, key, step: &step };
+        let build =
+            Build { host: self.host, blueprint: self.blueprint, tree, variant, key, step: &step };
 
         let listed_before = match changes.makefiles.is_empty() {
             true => BTreeSet::new(),

@@ -15,16 +15,7 @@ use anyhow::Result;
 use self::compile::Compiler;
 use crate::error::Status;
 use crate::host::Host;
-use crate::kernel::KernelOptions;
-
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// Compile only the whole series, against the base; checkpatch still reads each patch
-    #[arg(long)]
-    quick: bool,
-    #[command(flatten)]
-    kernel: KernelOptions,
-}
+use crate::kernel::Blueprint;
 
 /// What the checks say about one patch, or about the whole series.
 #[derive(Default)]
@@ -35,18 +26,26 @@ struct Report {
     notes: Vec<String>,
 }
 
-pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
-    let recipe = super::applicable_recipe(host, &args.kernel)?;
-    let mut compiler = Compiler::new(host, &recipe)?;
-    let patches = recipe.series.patches();
+/// How the series is compiled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Steps {
+    PatchByPatch,
+    AllAtOnce,
+}
+
+pub fn run(host: &Host, blueprint: &Blueprint, steps: Steps) -> Result<ExitCode> {
+    let is_quick = steps == Steps::AllAtOnce;
+    let mut compiler = Compiler::new(host, blueprint)?;
+    let patches = blueprint.series.patches();
     let mut count = 0;
-    for (index, (patch, findings)) in patches.iter().zip(style::check(host, &recipe)?).enumerate() {
+    for (index, (patch, findings)) in patches.iter().zip(style::check(host, blueprint)?).enumerate()
+    {
         let mut report =
-            if args.quick { Report::default() } else { compiler.check(index..index + 1)? };
+            if is_quick { Report::default() } else { compiler.check(index..index + 1)? };
         report.findings.splice(..0, findings);
         count += print(&patch.name, &report);
     }
-    if args.quick {
+    if is_quick {
         count += print("the whole series, compiled", &compiler.check(0..patches.len())?);
     }
     println!("{count} new finding{}", if count == 1 { "" } else { "s" });

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::digest::Key;
 use crate::host::Host;
-use crate::kernel::Recipe;
+use crate::kernel::Blueprint;
 use crate::patches::Patch;
 use crate::process;
 use crate::progress::Step;
@@ -21,16 +21,16 @@ const OPTIONS: &[&str] =
     &["--strict", "--no-signoff", "--terse", "--showfile", "--show-types", "--no-summary"];
 
 /// The findings for each patch, in order.
-pub fn check(host: &Host, recipe: &Recipe) -> Result<Vec<Vec<String>>> {
-    let key = Key::new().with(recipe.source.digest()).with_all(OPTIONS);
+pub fn check(host: &Host, blueprint: &Blueprint) -> Result<Vec<Vec<String>>> {
+    let key = Key::new().with(blueprint.source.digest()).with_all(OPTIONS);
     let memo = |patch: &Patch| Memo::new(host, "checkpatch", key.clone().with(patch.text()));
-    let patches = recipe.series.patches();
+    let patches = blueprint.series.patches();
     let stale: Vec<&Patch> = patches.iter().filter(|patch| memo(patch).get().is_none()).collect();
     if !stale.is_empty() {
         let step = Step::start("Running checkpatch");
-        in_parallel(&stale, recipe.jobs, |patch| {
+        in_parallel(&stale, blueprint.jobs, |patch| {
             step.update(&patch.name);
-            let findings = checkpatch(recipe.source.dir(), patch);
+            let findings = checkpatch(blueprint.source.dir(), patch);
             memo(patch).set(&findings.with_context(|| format!("cannot check {}", patch.name))?)
         })?;
         step.finish();

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use crate::digest::Key;
 use crate::kernel::Config;
+use crate::target::Arch;
 use crate::tree::Toolchain;
 
 /// No object is linked, so these only cost time. Switching them off for make alone spares building
@@ -13,7 +14,7 @@ const SKIPPED_STEPS: &[&str] = &["CONFIG_OBJTOOL=", "CONFIG_DEBUG_INFO=", "CONFI
 pub struct Variant {
     /// Names the check in findings, and its build folder.
     pub name: &'static str,
-    pub arch: &'static str,
+    pub arch: &'static Arch,
     /// Options that must end up off, without `CONFIG_`.
     without: &'static [&'static str],
     make_arguments: &'static [&'static str],
@@ -25,7 +26,7 @@ pub struct Variant {
 
 const X86: Variant = Variant {
     name: "",
-    arch: "x86",
+    arch: Arch::X86_64,
     without: &[],
     make_arguments: &[],
     tool: None,
@@ -45,8 +46,7 @@ pub const VARIANTS: &[Variant] = &[
     Variant { name: "no-btf", without: &["DEBUG_INFO_BTF"], ..X86 },
     Variant {
         name: "arm64",
-        arch: "arm64",
-        make_arguments: &["CROSS_COMPILE=aarch64-linux-gnu-"],
+        arch: Arch::ARM64,
         tool: Some("aarch64-linux-gnu-gcc"),
         // It tests which overflow handler an event has.
         extra_file: Some("arch/arm64/kernel/hw_breakpoint.c"),
@@ -63,11 +63,14 @@ impl Variant {
 
     pub fn make_arguments(&self) -> Vec<String> {
         let fixed = self.make_arguments.iter().chain(SKIPPED_STEPS).map(|&word| word.to_owned());
-        let mut arguments = vec![format!("ARCH={}", self.arch), format!("O=.build/{}", self.name)];
+        let mut arguments =
+            vec![format!("ARCH={}", self.arch.kbuild), format!("O=.build/{}", self.name)];
         arguments.extend(fixed);
         // The user's toolchain is for x86.
         if self.arch == X86.arch {
             arguments.extend(Toolchain::from_environment().make_arguments());
+        } else {
+            arguments.push(format!("CROSS_COMPILE={}", self.arch.cross_prefix));
         }
         arguments
     }

@@ -8,18 +8,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
 
-use super::Args;
+use super::Inquiry;
 use super::proof::{Colour, Fault, Run};
 use crate::digest::{Digest, Key};
 use crate::error::OrUsage;
 use crate::guest::{Binaries, Suite, Tool, Toolbox};
 use crate::host::Host;
-use crate::kernel::{Kernel, Recipe};
+use crate::kernel::{Blueprint, Kernel};
 use crate::machine::MachineOptions;
 use crate::patches::Series;
 use crate::progress::note;
-use crate::run::folder::RunFolder;
 use crate::run::suite::SuiteRun;
+use crate::run_folder::RunFolder;
 use crate::series::memo::Memo;
 use crate::tree::Toolchain;
 use crate::verdict::expectations::{Expectations, Expected};
@@ -28,7 +28,7 @@ use crate::verdict::{Cause, KernelRun, Outcome, TestResult};
 
 pub struct Trial<'a> {
     host: &'a Host,
-    recipe: &'a Recipe,
+    blueprint: &'a Blueprint,
     machine: &'a MachineOptions,
     binaries: Binaries,
     tests: Vec<Test>,
@@ -41,24 +41,28 @@ pub struct Trial<'a> {
 type Tools = BTreeMap<Tool, Digest>;
 
 impl<'a> Trial<'a> {
-    pub fn prepare(host: &'a Host, args: &'a Args, recipe: &'a Recipe) -> Result<Trial<'a>> {
-        let expectations = args.run.expectations(host)?;
-        args.machine.check()?;
+    pub fn prepare(
+        host: &'a Host,
+        args: Inquiry<'a>,
+        blueprint: &'a Blueprint,
+    ) -> Result<Trial<'a>> {
+        let expectations = args.expectations;
+        args.machine.hardware().check()?;
         let binaries = Binaries::build(host, Suite::Main)?;
-        let tests = select(&binaries.tests()?, &args.filters).or_usage("cannot select tests")?;
+        let tests = select(&binaries.tests()?, args.filters).or_usage("cannot select tests")?;
         let key = Key::new()
             .with(Digest::of_file(&binaries.suite())?)
             .with(Digest::of_file(&binaries.program("init"))?)
             .with(format!("{:?} {expectations:?}", args.machine.to_args()));
-        let (folder, machine) = (args.run.folder(host)?, &args.machine);
-        Ok(Trial { host, recipe, machine, binaries, tests, expectations, folder, key })
+        let (folder, machine) = (args.folder, args.machine);
+        Ok(Trial { host, blueprint, machine, binaries, tests, expectations, folder, key })
     }
 
     pub fn run(&self, series: &Series, previous: &Run) -> Result<Run> {
         let key = (self.key.clone())
             .with_all(self.tests.iter().map(|test| &test.name))
-            .with(self.recipe.source.digest())
-            .with(self.recipe.config.to_text())
+            .with(self.blueprint.source.digest())
+            .with(self.blueprint.target.config_digest(self.blueprint.version()?))
             .with(Toolchain::from_environment().digest()?)
             .with(series.digest());
         let memo = Memo::<Run>::new(self.host, "prefix", key);
@@ -67,9 +71,9 @@ impl<'a> Trial<'a> {
         if let Some(run) = memo.get().filter(stands) {
             return Ok(run);
         }
-        let recipe = Recipe { series: series.clone(), ..self.recipe.clone() };
-        let toolbox = Toolbox::from_tree(self.host, &recipe.source, series);
-        let (kernel, tools) = match (recipe.build(self.host), self.tools(&toolbox)?) {
+        let blueprint = self.blueprint.with_series(series.clone());
+        let toolbox = Toolbox::from_tree(self.host, &blueprint.source, series);
+        let (kernel, tools) = match (blueprint.build(self.host), self.tools(&toolbox)?) {
             (Ok(kernel), Ok(tools)) => (kernel, tools),
             (Err(error), _) | (_, Err(error)) => {
                 return Ok(Run {

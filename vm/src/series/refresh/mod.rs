@@ -12,23 +12,12 @@ use anyhow::{Context, Result};
 
 use self::commits::Commit;
 use self::plan::Placement;
-use super::edit::command_line;
 use super::repository::Repository;
 use super::workspace::{Workspace, fingerprint, write_atomically};
 use crate::error::usage;
 use crate::host::Host;
-use crate::kernel::KernelOptions;
 use crate::patches::{Patch, Series, series_file};
 use crate::progress::note;
-
-#[derive(Debug, clap::Args)]
-pub struct Args {
-    /// Write the series to this new folder, as one from a mailbox or a single file needs
-    #[arg(long, value_name = "DIR")]
-    into: Option<PathBuf>,
-    #[command(flatten)]
-    kernel: KernelOptions,
-}
 
 /// One patch of the refreshed series.
 struct File<'a> {
@@ -38,27 +27,31 @@ struct File<'a> {
     new_text: Option<Vec<u8>>,
 }
 
-pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
-    let old = args.kernel.series(host)?;
-    let workspace = Workspace::open(host, &args.kernel)?;
+/// Saves over `old`, or else `into` a new folder. `edit` is the command that opens this workspace.
+pub fn run(
+    host: &Host,
+    workspace: &Workspace,
+    old: Series,
+    into: Option<&Path>,
+    edit: &str,
+) -> Result<ExitCode> {
     let repository = &workspace.repository;
-    let edit = command_line(host, "edit", &args.kernel);
     let mut state = workspace.state()?.ok_or_else(|| usage(format!("run `{edit}` first")))?;
-    if args.into.is_none() && state.fingerprint != fingerprint(&old) {
+    if into.is_none() && state.fingerprint != fingerprint(&old) {
         return Err(usage(format!(
             "the patch files have changed since `series edit`, and would be overwritten\n  \
              `--into DIR` saves the commits elsewhere. `{edit} --restart` keeps them on a branch \
              and starts again from the files."
         )));
     }
-    let folder = destination(host, args, &workspace, &old)?;
+    let folder = destination(host, into, workspace, &old)?;
     let commits = commits::read(repository, &state.base_commit)?;
     let files = files(repository, &old, &commits)?;
 
     let list = fs::read(folder.join(series_file::NAME)).ok();
     let is_same =
         |(file, patch): (&File<'_>, &Patch)| file.name == patch.name && file.new_text.is_none();
-    let is_unchanged = args.into.is_none()
+    let is_unchanged = into.is_none()
         && files.len() == old.patches().len()
         && files.iter().zip(old.patches()).all(is_same)
         && old.base().is_none_or(|base| base == state.release);
@@ -66,10 +59,10 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
         note("The patch files are up to date.");
     } else {
         let list = listing::rewrite(&list.unwrap_or_default(), &files, &state.release)?;
-        let replaced = if args.into.is_none() { old.patches() } else { &[] };
+        let replaced = if into.is_none() { old.patches() } else { &[] };
         save(repository, &folder, replaced, &files, &list)?;
     }
-    if args.into.is_none() {
+    if into.is_none() {
         state.fingerprint = fingerprint(&Series::load(&folder)?);
     }
     state.saved_commit = repository.resolve("HEAD")?;
@@ -77,14 +70,20 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn destination(host: &Host, args: &Args, workspace: &Workspace, old: &Series) -> Result<PathBuf> {
-    if let Some(folder) = &args.into {
+fn destination(
+    host: &Host,
+    into: Option<&Path>,
+    workspace: &Workspace,
+    old: &Series,
+) -> Result<PathBuf> {
+    if let Some(folder) = into {
         if folder.exists() && !fs::read_dir(folder).is_ok_and(|mut list| list.next().is_none()) {
             return Err(usage(format!("{} is not an empty folder", folder.display())));
         }
         return Ok(std::path::absolute(folder)?);
     }
-    let is_built_in = args.kernel.patches.is_none() && host.assets.checkout().is_none();
+    let is_built_in =
+        host.assets.checkout().is_none() && workspace.patches == Some(host.assets.patches());
     let folder = workspace.patches.as_deref().filter(|_| !is_built_in).and_then(|path| {
         if path.is_file() && path.ends_with(series_file::NAME) { path.parent() } else { Some(path) }
     });

@@ -1,5 +1,7 @@
 //! `vm-run` and `vm-shell`.
 
+#![allow(deprecated, reason = "the released library must keep working")]
+
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, Command, Stdio};

@@ -1,5 +1,7 @@
 //! What bots and people get from a run.
 
+#![allow(deprecated, reason = "the released library must keep working")]
+
 use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;

@@ -1,18 +1,17 @@
 //! The options that say how a run is judged and where it is kept.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
-use super::folder::RunFolder;
 use crate::error::OrUsage;
 use crate::host::Host;
+use crate::run_folder::RunFolder;
+use crate::text;
 use crate::verdict::expectations::Expectations;
 
-const MAX_EXPECTATION_BYTES: u64 = 1 << 20;
+const EXPECTATIONS_LIMIT_MIB: u64 = 1;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct RunOptions {
@@ -33,7 +32,8 @@ impl RunOptions {
             let shipped = host.assets.root().join(path);
             let source = if !path.exists() && shipped.is_file() { &shipped } else { path };
             let name = path.display().to_string();
-            let text = read(source).or_usage(format!("cannot read {name}"))?;
+            let text = text::read(source, EXPECTATIONS_LIMIT_MIB)
+                .or_usage(format!("cannot read {name}"))?;
             all.extend(Expectations::parse(&name, &text).or_usage("bad expectation")?);
         }
         Ok(all)
@@ -54,11 +54,4 @@ impl RunOptions {
     pub fn to_args(&self) -> Vec<OsString> {
         self.expect.iter().flat_map(|path| ["--expect".into(), path.into()]).collect()
     }
-}
-
-fn read(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let size = File::open(path)?.take(MAX_EXPECTATION_BYTES + 1).read_to_end(&mut bytes)?;
-    ensure!(size as u64 <= MAX_EXPECTATION_BYTES, "it is larger than 1 MiB");
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -1,18 +1,15 @@
 //! The options that choose a kernel, on every command that needs one.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Config, Kernel, Profile, Recipe};
-use crate::error::usage;
 use crate::host::Host;
+use crate::kernel::Profile;
 use crate::patches::Series;
-use crate::progress;
-use crate::source::Source;
+use crate::target::Base;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Kernel")]
@@ -55,37 +52,6 @@ impl From<OsString> for Patches {
 }
 
 impl KernelOptions {
-    /// Each `--kernel-image`, or else the one kernel that the options describe, built if stale.
-    pub fn kernels(&self, host: &Host) -> Result<Vec<Kernel>> {
-        if self.kernel_image.is_empty() {
-            return Ok(vec![self.recipe(host)?.build(host)?]);
-        }
-        let prebuilt = self.kernel_image.iter().map(|image| Kernel::prebuilt(image, self.profile));
-        let mut kernels = prebuilt.collect::<Result<Vec<_>>>()?;
-        let labels: HashSet<_> = kernels.iter().map(|kernel| &kernel.label).collect();
-        if labels.len() < kernels.len() {
-            for (kernel, path) in kernels.iter_mut().zip(&self.kernel_image) {
-                kernel.label = path.display().to_string();
-            }
-        }
-        Ok(kernels)
-    }
-
-    /// Reads every input, the small ones first, so that a wrong call fails at once.
-    pub fn recipe(&self, host: &Host) -> Result<Recipe> {
-        if !self.kernel_image.is_empty() {
-            return Err(usage("this command needs kernel source, not --kernel-image"));
-        }
-        let config = Config::load(host, self.profile, &self.config)?;
-        let series = self.series(host)?;
-        let source = match (&self.kernel_src, series.base()) {
-            (None, Some(base)) => Source::near(host, base)?,
-            (path, _) => Source::open(host, path.as_deref())?,
-        };
-        series.moved_base_note(source.release()).into_iter().for_each(progress::note);
-        Ok(Recipe { source, series, profile: self.profile, config, jobs: self.jobs })
-    }
-
     pub fn series(&self, host: &Host) -> Result<Series> {
         self.patches_path(host).map_or_else(|| Ok(Series::default()), |path| Series::load(&path))
     }
@@ -95,16 +61,8 @@ impl KernelOptions {
         match &self.patches {
             Some(Patches::None) => None,
             Some(Patches::Path(path)) => Some(path.clone()),
-            None => Some(host.assets.patches()),
+            None => Some(Base::DEFAULT.series_folder(&host.assets)),
         }
-    }
-
-    /// Like [`kernels`](Self::kernels), for a command that takes only one.
-    pub fn kernel(&self, host: &Host) -> Result<Kernel> {
-        if self.kernel_image.len() > 1 {
-            return Err(usage("this command takes only one --kernel-image"));
-        }
-        Ok(self.kernels(host)?.remove(0))
     }
 
     /// The arguments that choose the same kernel again.

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{env, thread};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -12,8 +11,6 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{OrUsage, usage};
 use crate::host::Host;
-use crate::kernel::Kernel;
-use crate::machine::{Backend, Machine};
 
 /// Past this size the console is still scanned, but no longer saved.
 const CONSOLE_CAP: u64 = 64 << 20;
@@ -83,34 +80,6 @@ impl RunFolder {
         let file = File::options().create(true).append(true).open(&path);
         let file = file.with_context(|| format!("cannot write {}", path.display()))?;
         Ok(ConsoleLog { size: file.metadata()?.len(), file, path })
-    }
-
-    /// Saves the kernel's config and everybody's versions while `run` runs, at no cost to it.
-    pub fn describing<T>(
-        &self,
-        kernel: &Kernel,
-        backend: Backend,
-        run: impl FnOnce() -> Result<T>,
-    ) -> Result<T> {
-        let describe = || {
-            let config = kernel.config.as_ref().map(fs::read).transpose()?;
-            self.write("config", config.unwrap_or_else(|| b"# Unknown for this image.\n".into()))?;
-            let versions = format!(
-                "perfsieve: {}\narguments: {:?}\nimage: {}\nkernel: {}\nbuild id: {}\n{}",
-                env!("CARGO_PKG_VERSION"),
-                Vec::from_iter(env::args_os().skip(1)),
-                kernel.image.display(),
-                kernel.identity.version,
-                kernel.identity.build_id.as_deref().unwrap_or("unknown"),
-                Machine::backend_versions(backend),
-            );
-            self.write("versions.txt", versions)
-        };
-        thread::scope(|scope| {
-            let described = scope.spawn(describe);
-            let result = run()?;
-            described.join().expect("describing does not panic").map(|()| result)
-        })
     }
 
     fn open(path: PathBuf) -> std::io::Result<RunFolder> {

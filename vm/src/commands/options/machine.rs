@@ -1,7 +1,6 @@
 //! The options that choose the machine, on every command that boots one.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::num::{NonZeroU8, NonZeroU64};
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
-use super::{Accelerator, locate, qemu, virtme};
-use crate::error::OrUsage;
+use crate::machine::{Accel, Backend, Hardware};
+use crate::target::Arch;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Machine")]
@@ -48,40 +47,12 @@ pub struct MachineOptions {
     pub vmlinux: Option<PathBuf>,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum Backend {
-    #[default]
-    Qemu,
-    VirtmeNg,
-}
-
-impl Backend {
-    pub(super) fn programs(self) -> &'static [&'static str] {
-        match self {
-            Backend::Qemu => &[qemu::PROGRAM],
-            Backend::VirtmeNg => &[qemu::PROGRAM, virtme::PROGRAM],
-        }
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
-pub enum Accel {
-    #[default]
-    Auto,
-    Kvm,
-    Tcg,
-}
-
 impl MachineOptions {
-    /// Finds what would stop the boot before a kernel is built for it.
-    pub fn check(&self) -> Result<()> {
-        if let Some(path) = &self.vmlinux {
-            File::open(path).or_usage(format!("cannot read {}", path.display()))?;
-        }
-        for program in self.backend.programs() {
-            locate(program)?;
-        }
-        Accelerator::choose(self.accel).map(drop)
+    pub(crate) fn hardware(&self) -> Hardware {
+        let MachineOptions { backend, accel, cpus, memory, timeout, boot_timeout, append, vmlinux } =
+            self.clone();
+        let arch = Arch::X86_64;
+        Hardware { arch, backend, accel, cpus, memory, timeout, boot_timeout, append, vmlinux }
     }
 
     /// The arguments that choose the same machine again.

@@ -1,0 +1,23 @@
+//! `series check`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::commands::options::target::TargetOptions;
+use crate::host::Host;
+use crate::series::check;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Compile only the whole series, against the base; checkpatch still reads each patch
+    #[arg(long)]
+    quick: bool,
+    #[command(flatten)]
+    target: TargetOptions,
+}
+
+pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
+    let steps = if args.quick { check::Steps::AllAtOnce } else { check::Steps::PatchByPatch };
+    check::run(host, &super::applicable(host, &args.target)?, steps)
+}

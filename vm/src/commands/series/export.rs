@@ -1,0 +1,41 @@
+//! `series export`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::commands::options::target::TargetOptions;
+use crate::host::Host;
+use crate::series::export;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The folder for the mails; it must hold no patches yet
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Export only this topic, which is a folder of the series
+    #[arg(long, value_name = "NAME")]
+    topic: Option<String>,
+    /// Add your Signed-off-by, from git's user.name and user.email
+    #[arg(long)]
+    signoff: bool,
+    /// Mark the mails as version N of the series
+    #[arg(long, value_name = "N")]
+    reroll: Option<NonZeroU32>,
+    #[command(flatten)]
+    target: TargetOptions,
+}
+
+pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
+    let Args { folder, topic, signoff, reroll, target } = args;
+    let mailing = export::Mailing {
+        folder: folder.clone(),
+        patches: target.kernel.patches_path(host).unwrap_or_default(),
+        topic: topic.clone(),
+        signoff: *signoff,
+        reroll: *reroll,
+    };
+    export::run(host, &mailing, || super::applicable(host, target))
+}

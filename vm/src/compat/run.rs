@@ -1,0 +1,54 @@
+use anyhow::Result;
+
+use crate::commands::options::machine::MachineOptions;
+use crate::guest::Image;
+use crate::host::Host;
+use crate::kernel::Kernel;
+use crate::machine::{Backend, Clock};
+use crate::run::command::{Connection, Finished, OneCommand, Output};
+use crate::run_folder::RunFolder;
+
+pub mod folder {
+    pub use crate::run_folder::{ConsoleLog, RunFolder};
+}
+
+pub mod options {
+    pub use crate::commands::options::run::RunOptions;
+}
+
+#[deprecated = "run `perfsieve vm-run`"]
+pub struct CommandRun<'a> {
+    pub kernel: &'a Kernel,
+    pub machine: &'a MachineOptions,
+    pub image: &'a Image,
+    pub argv: Vec<String>,
+    pub clock: Clock,
+}
+
+impl CommandRun<'_> {
+    pub fn output(&self, host: &Host) -> Result<Output> {
+        self.with(|command| command.output(host))
+    }
+
+    pub fn run(&self, connection: Connection<'_>) -> Result<Finished> {
+        self.with(|command| command.run(connection))
+    }
+
+    fn with<T>(&self, action: impl FnOnce(OneCommand<'_>) -> T) -> T {
+        let &CommandRun { kernel, image, clock, .. } = self;
+        let (hardware, argv) = (&self.machine.hardware(), self.argv.clone());
+        action(OneCommand { kernel, hardware, image, argv, clock })
+    }
+}
+
+impl RunFolder {
+    #[deprecated = "run `perfsieve vm-run`"]
+    pub fn describing<T>(
+        &self,
+        kernel: &Kernel,
+        backend: Backend,
+        run: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        crate::run::describe::while_running(self, kernel, backend, run)
+    }
+}

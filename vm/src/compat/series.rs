@@ -1,0 +1,1 @@
+pub use crate::commands::series::{Command, run};

@@ -1,0 +1,179 @@
+//! Building a kernel, or finding that it has been built.
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::configure::configure;
+use super::{BaseConfig, Config, Identity, Kernel, MODULES_FOLDER, Profile, Target, identity};
+use crate::digest::{Digest, Key};
+use crate::files;
+use crate::host::Host;
+use crate::patches::Series;
+use crate::progress::{Step, note};
+use crate::source::Source;
+use crate::target::Version;
+use crate::tree::{PatchedTree, WorkTree};
+
+/// What the kernel's own build compiles from `tools/`.
+const BUILD_TOOLS: &[&str] =
+    &["arch/", "bpf/resolve_btfids/", "build/", "include/", "lib/", "objtool/", "scripts/"];
+const PERF_LIBRARIES: &[&str] = &["lib/api/", "lib/perf/", "lib/traceevent/"];
+
+/// All that goes into a kernel.
+#[derive(Debug, Clone)]
+pub(crate) struct Blueprint {
+    pub source: Source,
+    pub series: Series,
+    pub target: Target,
+    pub jobs: Option<NonZeroUsize>,
+}
+
+impl Blueprint {
+    /// The project's own series on its base, in the default profile.
+    pub fn ours(host: &Host) -> Result<Blueprint> {
+        let target = Target::of_profile(host, Profile::Default)?;
+        let series = Series::load(&target.base.series_folder(&host.assets))?;
+        Ok(Blueprint { source: Source::open(host, None)?, series, target, jobs: None })
+    }
+
+    pub fn with_series(&self, series: Series) -> Blueprint {
+        Blueprint { series, ..self.clone() }
+    }
+
+    pub fn version(&self) -> Result<Version> {
+        Version::of(self.source.release())
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        Ok(self.target.config(self.version()?))
+    }
+
+    pub fn patched(&self, host: &Host) -> Result<PatchedTree<'_>> {
+        PatchedTree::new(&host.cache, &self.source, &self.series)
+    }
+
+    pub fn build(&self, host: &Host) -> Result<Kernel> {
+        let patched = self.patched(host)?;
+        let toolchain = self.target.toolchain.digest()?;
+        let key = Key::new()
+            .with(patched.digest_of(affects_kernel))
+            .with(self.target.config_digest(self.version()?))
+            .with(toolchain);
+
+        let entry = host.cache.entry("kernel", &key.finish(), |entry| {
+            let tree = self.work_tree(host, toolchain)?;
+            tree.sync_to(&patched)?;
+            self.compile(&tree, &patched, entry)
+                .with_context(|| format!("cannot build Linux {}", self.label()))
+        })?;
+        files::read_or_empty(&entry.join("remarks"))?.lines().for_each(note);
+        // Two blueprints with one kernel may differ in which of its options are mere wishes.
+        self.config()?.check(&files::read_or_empty(&entry.join("config"))?)?;
+
+        let image = entry.join(self.target.arch.image_name());
+        let mut identity = Identity::of_image(&image)
+            .with_context(|| format!("{} is damaged; run `clean`", image.display()))?;
+        identity.build_id = Some(files::read_or_empty(&entry.join("build-id"))?);
+        Ok(Kernel {
+            label: self.label(),
+            image,
+            vmlinux: Some(entry.join("vmlinux")),
+            config: Some(entry.join("config")),
+            release: identity.release().to_owned(),
+            profile: self.target.profile,
+            identity,
+        })
+    }
+
+    /// Where [`build`](Self::build) runs `make`, given the digest of its toolchain.
+    pub fn work_tree(&self, host: &Host, toolchain: Digest) -> Result<WorkTree> {
+        let own = if self.target.start == BaseConfig::AllNo { "" } else { "own-" };
+        let purpose = format!("kernel-{own}{}-{}", self.target.profile, &toolchain.short()[..8]);
+        WorkTree::open(host, &self.source, &purpose)
+    }
+
+    /// The tree's top-level `make`, for this target.
+    pub fn make(&self, tree: &WorkTree, arguments: &[&str]) -> Command {
+        let mut make = tree.make_with(&self.target.toolchain, self.jobs);
+        if !self.target.arch.is_the_hosts() {
+            make.arg(format!("ARCH={}", self.target.arch.kbuild));
+        }
+        make.args(arguments);
+        make
+    }
+
+    fn compile(&self, tree: &WorkTree, patched: &PatchedTree, entry: &Path) -> Result<()> {
+        let (arch, built) = (self.target.arch, tree.build_folder());
+        let step = Step::start(format!("Building Linux {}", self.label()));
+        let remarks = configure(self, tree, patched.digest_of(affects_config), &step)?;
+        let has_modules = files::read_or_empty(&built.join(".config"))?.contains("=m\n");
+        let mut make = self.make(tree, &[arch.image_name()]);
+        make.args(has_modules.then_some("modules"));
+        tree.run(make, &step)?;
+
+        self.config()?.check(&files::read_or_empty(&built.join(".config"))?)?;
+        Identity::of_image(&built.join(arch.image)).context("bad bzImage")?;
+        files::copy(&built.join(arch.image), &entry.join(arch.image_name()))?;
+        files::copy(&built.join("vmlinux"), &entry.join("vmlinux"))?;
+        files::copy(&built.join(".config"), &entry.join("config"))?;
+        if has_modules {
+            self.install_modules(tree, &entry.join(MODULES_FOLDER), &step)?;
+        }
+        let build_id = identity::build_id_of(&entry.join("vmlinux")).context("bad vmlinux")?;
+        files::replace(&entry.join("build-id"), build_id)?;
+        files::replace(&entry.join("remarks"), remarks)?;
+        step.finish();
+        Ok(())
+    }
+
+    /// Lays `folder` out as `/lib/modules/RELEASE` is.
+    fn install_modules(&self, tree: &WorkTree, folder: &Path, step: &Step) -> Result<()> {
+        let root = tree.beside("installed");
+        files::remove(&root)?;
+        let destination = format!("INSTALL_MOD_PATH={}", root.display());
+        tree.run(self.make(tree, &["modules_install", "INSTALL_MOD_STRIP=1", &destination]), step)?;
+        let release = fs::read_dir(root.join("lib/modules"))?.next();
+        fs::rename(release.context("no module was installed")??.path(), folder)?;
+        // Kbuild only warns if it cannot run depmod.
+        anyhow::ensure!(
+            folder.join("modules.dep").exists(),
+            "modules need `depmod`, which is not installed; the `doctor` command names its package"
+        );
+        ["build", "source"].iter().try_for_each(|link| files::remove(&folder.join(link)))
+    }
+
+    fn label(&self) -> String {
+        let patches = match self.series.patches().len() {
+            0 => String::new(),
+            1 => " + 1 patch".to_owned(),
+            count => format!(" + {count} patches"),
+        };
+        let profile = match self.target.profile {
+            Profile::Default => String::new(),
+            other => format!(" ({other})"),
+        };
+        format!("{}{patches}{profile}", self.source.release())
+    }
+}
+
+fn affects_kernel(name: &str) -> bool {
+    match name.strip_prefix("tools/") {
+        Some(tool) => {
+            let is_in = |folders: &[&str]| folders.iter().any(|folder| tool.starts_with(folder));
+            is_in(BUILD_TOOLS) && !is_in(PERF_LIBRARIES)
+        }
+        None if name.starts_with("Documentation/") => name.ends_with("/Kconfig"),
+        None => name != "MAINTAINERS",
+    }
+}
+
+fn affects_config(name: &str) -> bool {
+    name.contains("Kconfig")
+        || name.ends_with("defconfig")
+        || name.starts_with("scripts/")
+        || name == "Makefile"
+}

@@ -1,0 +1,45 @@
+//! What a command is asked to boot.
+
+use anyhow::Result;
+
+use super::{Blueprint, Config, Kernel};
+use crate::error::usage;
+use crate::host::Host;
+
+#[derive(Debug, Clone)]
+pub(crate) enum Subject {
+    Tree(Box<Blueprint>),
+    /// At least one.
+    Images(Vec<Kernel>),
+}
+
+impl Subject {
+    pub fn blueprint(&self) -> Option<&Blueprint> {
+        match self {
+            Subject::Tree(blueprint) => Some(blueprint),
+            Subject::Images(_) => None,
+        }
+    }
+
+    /// Adds options to a kernel that is yet to be built. An image is taken as it is.
+    pub fn require(&mut self, needs: Config) {
+        if let Subject::Tree(blueprint) = self {
+            blueprint.target.require(needs);
+        }
+    }
+
+    /// The images, or else the one kernel, built if it is stale.
+    pub fn kernels(&self, host: &Host) -> Result<Vec<Kernel>> {
+        match self {
+            Subject::Tree(blueprint) => Ok(vec![blueprint.build(host)?]),
+            Subject::Images(kernels) => Ok(kernels.clone()),
+        }
+    }
+
+    /// Like [`kernels`](Self::kernels), for a command that takes only one.
+    pub fn kernel(&self, host: &Host) -> Result<Kernel> {
+        let only = <[Kernel; 1]>::try_from(self.kernels(host)?);
+        let [kernel] = only.map_err(|_| usage("this command takes only one --kernel-image"))?;
+        Ok(kernel)
+    }
+}

@@ -1,0 +1,96 @@
+//! All that decides how a tree is built.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::config::SIZE_LIMIT_MIB;
+use super::{Config, Profile};
+use crate::digest::{Digest, Key};
+use crate::error::{OrUsage, usage};
+use crate::host::Host;
+use crate::target::{Arch, Base, Version};
+use crate::text;
+use crate::tree::Toolchain;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Target {
+    pub base: &'static Base,
+    pub arch: &'static Arch,
+    /// Chooses the work tree. Fragments share it, so adding one is an incremental build.
+    pub profile: Profile,
+    pub start: BaseConfig,
+    /// What the runner asks for: the profile's options, and what the suites and the guest need.
+    pub needs: Config,
+    /// What the user asks for, which has the last word.
+    pub overrides: Config,
+    pub toolchain: Toolchain,
+}
+
+/// The configuration that the requested options are applied over.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) enum BaseConfig {
+    #[default]
+    AllNo,
+    Defconfig,
+    Text(String),
+}
+
+impl Target {
+    /// One of the project's profiles, as it is.
+    pub fn of_profile(host: &Host, profile: Profile) -> Result<Target> {
+        Ok(Target::of_config(profile, BaseConfig::AllNo, Config::load(host, profile, &[])?))
+    }
+
+    /// The user's own configuration, with no more than every guest needs.
+    pub fn over(host: &Host, profile: Profile, start: BaseConfig) -> Result<Target> {
+        let needs = Config::shipped(host, &["runner"])?.merged(Config::added_by(host, profile)?);
+        Ok(Target::of_config(profile, start, needs))
+    }
+
+    pub fn of_config(profile: Profile, start: BaseConfig, needs: Config) -> Target {
+        Target {
+            base: Base::DEFAULT,
+            arch: Arch::X86_64,
+            profile,
+            start,
+            needs,
+            overrides: Config::default(),
+            toolchain: Toolchain::from_environment(),
+        }
+    }
+
+    pub fn require(&mut self, needs: Config) {
+        self.needs = std::mem::take(&mut self.needs).meeting(needs);
+    }
+
+    /// The options that Kconfig must grant on a tree of this version.
+    pub fn config(&self, version: Version) -> Config {
+        self.needs.clone().merged(self.overrides.clone()).for_version(version)
+    }
+
+    /// Stands for all that Kconfig is given.
+    pub fn config_digest(&self, version: Version) -> Digest {
+        let key = Key::new().with(self.arch.name).with(format!("{:?}", self.start));
+        key.with(self.config(version).to_text()).finish()
+    }
+}
+
+impl BaseConfig {
+    /// The word `defconfig`, or a `.config` or defconfig file.
+    pub fn named(argument: &Path) -> Result<BaseConfig> {
+        if argument.as_os_str() == "defconfig" {
+            return Ok(BaseConfig::Defconfig);
+        }
+        let name = argument.display().to_string();
+        let text = text::read(argument, SIZE_LIMIT_MIB).or_usage(format!("cannot read {name}"))?;
+        if text.starts_with('\x1f') {
+            return Err(usage(format!("{name} is compressed; unpack it with zcat")));
+        }
+        let config = Config::parse(&name, &text)?;
+        if config.is_empty() {
+            return Err(usage(format!("{name} sets no option")));
+        }
+        Ok(BaseConfig::Text(config.to_text()))
+    }
+}

@@ -1,0 +1,57 @@
+//! The kernel's command line.
+
+use std::sync::LazyLock;
+
+use super::{Clock, Machine};
+
+pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
+    // Nothing that a test does to the log level may hide a splat or drop a checkpoint.
+    let mut line = "ignore_loglevel printk.devkmsg=on panic=-1 reboot=t mitigations=off".to_owned();
+    // An oops kills one thread, and the rest of its process would wait for it until the deadline.
+    line += " oops=panic";
+    // Or a crash ahead of console_init() would leave no word.
+    line += " earlyprintk=serial";
+    if machine.is_debug() {
+        // Or an allowed report would be KASAN's last.
+        line += " kasan_multi_shot";
+    }
+    if !machine.accelerator.is_kvm {
+        // On a busy host, an emulated guest that checks or calibrates its timers hangs, or quietly
+        // loses its high-resolution ones.
+        line += " tsc=reliable no_timer_check";
+        let rate =
+            if machine.clock == Clock::Instructions { Some(1_000_000) } else { *HOST_TSC_KHZ };
+        let ticks = machine.config_value("CONFIG_HZ").and_then(|value| value.parse::<u64>().ok());
+        line.extend(rate.map(|khz| format!(" tsc_early_khz={khz}")));
+        line.extend(rate.zip(ticks).map(|(khz, hz)| format!(" lpj={}", khz * 1000 / hz.max(1))));
+    }
+    if machine.gdb_socket.is_some() {
+        line += " nokaslr";
+    }
+    machine.hardware.append.iter().fold(line, |line, more| line + " " + more)
+}
+
+/// An emulated guest reads the host's time stamp counter.
+static HOST_TSC_KHZ: LazyLock<Option<u64>> = LazyLock::new(measure_tsc_khz);
+
+#[cfg(target_arch = "x86_64")]
+fn measure_tsc_khz() -> Option<u64> {
+    use std::time::{Duration, Instant};
+
+    // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+    let counter = || unsafe { std::arch::x86_64::_rdtsc() };
+    // Of several readings, the quickest was not preempted.
+    let reading = || {
+        let readings = (0..16).map(|_| (counter(), Instant::now(), counter()));
+        readings.min_by_key(|(before, _, after)| after.wrapping_sub(*before))
+    };
+    let (first, start, _) = reading()?;
+    std::thread::sleep(Duration::from_millis(4));
+    let (last, end, _) = reading()?;
+    u64::try_from(u128::from(last.checked_sub(first)?) * 1_000_000 / (end - start).as_nanos()).ok()
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn measure_tsc_khz() -> Option<u64> {
+    None
+}

@@ -1,0 +1,66 @@
+//! What the virtual machine is made of, and how long it may take.
+
+use std::fs::File;
+use std::num::{NonZeroU8, NonZeroU64};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::{Accelerator, locate, virtme};
+use crate::error::OrUsage;
+use crate::target::Arch;
+
+/// A `None` leaves the choice to the machine, which knows the kernel and the accelerator.
+#[derive(Debug, Clone)]
+pub(crate) struct Hardware {
+    pub arch: &'static Arch,
+    pub backend: Backend,
+    pub accel: Accel,
+    pub cpus: Option<NonZeroU8>,
+    /// In MiB.
+    pub memory: Option<NonZeroU64>,
+    pub timeout: Option<Duration>,
+    pub boot_timeout: Option<Duration>,
+    /// For the kernel's command line.
+    pub append: Vec<String>,
+    pub vmlinux: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Backend {
+    #[default]
+    Qemu,
+    VirtmeNg,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Accel {
+    #[default]
+    Auto,
+    Kvm,
+    Tcg,
+}
+
+impl Hardware {
+    /// Finds what would stop the boot before a kernel is built for it.
+    pub fn check(&self) -> Result<()> {
+        if let Some(path) = &self.vmlinux {
+            File::open(path).or_usage(format!("cannot read {}", path.display()))?;
+        }
+        for program in self.backend.programs(self.arch) {
+            locate(program)?;
+        }
+        Accelerator::choose(self.accel).map(drop)
+    }
+}
+
+impl Backend {
+    pub(super) fn programs(self, arch: &Arch) -> Vec<&'static str> {
+        match self {
+            Backend::Qemu => vec![arch.qemu],
+            Backend::VirtmeNg => vec![arch.qemu, virtme::PROGRAM],
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! What a run's folder says about the kernel and the programs that ran it.
+
+use std::{env, fs, thread};
+
+use anyhow::Result;
+
+use crate::kernel::Kernel;
+use crate::machine::{Backend, Machine};
+use crate::run_folder::RunFolder;
+
+/// Saves the kernel's config and everybody's versions while `run` runs, at no cost to it.
+pub(crate) fn while_running<T>(
+    folder: &RunFolder,
+    kernel: &Kernel,
+    backend: Backend,
+    run: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let describe = || {
+        let config = kernel.config.as_ref().map(fs::read).transpose()?;
+        folder.write("config", config.unwrap_or_else(|| b"# Unknown for this image.\n".into()))?;
+        let versions = format!(
+            "perfsieve: {}\narguments: {:?}\nimage: {}\nkernel: {}\nbuild id: {}\n{}",
+            env!("CARGO_PKG_VERSION"),
+            Vec::from_iter(env::args_os().skip(1)),
+            kernel.image.display(),
+            kernel.identity.version,
+            kernel.identity.build_id.as_deref().unwrap_or("unknown"),
+            Machine::backend_versions(backend),
+        );
+        folder.write("versions.txt", versions)
+    };
+    thread::scope(|scope| {
+        let described = scope.spawn(describe);
+        let result = run()?;
+        described.join().expect("describing does not panic").map(|()| result)
+    })
+}
