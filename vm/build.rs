@@ -10,6 +10,7 @@ use std::{env, fs, io};
 const EMBEDDED: &[&str] = &[
     "Cargo.lock",
     "Cargo.toml",
+    "agent",
     "bpf-progs",
     "expectations",
     "harness",

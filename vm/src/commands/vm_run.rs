@@ -11,7 +11,7 @@ use super::options::machine::MachineOptions;
 use super::options::run::RunOptions;
 use super::options::target::TargetOptions;
 use super::vm_test::status;
-use crate::guest::{Binaries, CopySpec, Image, Suite, Tool, Toolbox};
+use crate::guest::{CopySpec, Image, Tool, Toolbox};
 use crate::host::Host;
 use crate::kernel::Kernel;
 use crate::machine::{Clock, plain_folder};
@@ -153,7 +153,7 @@ impl GuestArgs {
 
     fn image(&self, host: &Host, tools: &[Tool]) -> Result<Image> {
         Toolbox::warn_if_unaffected_by(&self.target.kernel, tools.iter());
-        let mut image = Image::new(&Binaries::build(host, Suite::Main)?)?;
+        let mut image = Image::bare(host)?;
         Toolbox::new(host).install(tools.iter().copied().chain([Tool::Busybox]), &mut image)?;
         self.copy.iter().try_for_each(|copy| copy.add_to(&mut image))?;
         Ok(image)

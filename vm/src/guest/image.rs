@@ -5,15 +5,16 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use cpio::NewcBuilder;
+use perfsieve_agent::{SETTINGS_PATH, Settings};
 use perfsieve_protocol::{PLAN_PATH, Plan};
 use rustix::fs::FileType;
 
-use super::Binaries;
-use crate::process;
+use super::binaries::Program;
+use super::{Binaries, libraries};
+use crate::host::Host;
 
 pub const SUITE_PATH: &str = "/bin/suite";
 
@@ -26,16 +27,31 @@ enum Node {
 
 /// Paths are relative to the guest's root. Their order puts each folder before its contents.
 #[derive(Debug, Clone)]
-pub struct Image(BTreeMap<PathBuf, Node>);
+pub struct Image {
+    nodes: BTreeMap<PathBuf, Node>,
+    pub(crate) settings: Settings,
+}
 
 impl Image {
-    /// An image that holds only init.
+    /// An image that holds only init, and the libraries that the suite needs.
     pub fn new(binaries: &Binaries) -> Result<Image> {
-        let mut image = Image(BTreeMap::new());
+        let mut image = Image::around(&binaries.init)?;
+        image.add_libraries(&binaries.suite.libraries)?;
+        Ok(image)
+    }
+
+    /// An image that holds only init. It needs nothing of the harness.
+    pub(crate) fn bare(host: &Host) -> Result<Image> {
+        Image::around(&Program::init(host)?)
+    }
+
+    fn around(init: &Program) -> Result<Image> {
+        let mut image = Image { nodes: BTreeMap::new(), settings: Settings::default() };
         for folder in ["bin", "dev", "perfsieve", "tmp"] {
             image.add_folder(Path::new(folder))?;
         }
-        image.add_file(&binaries.program("init"), Path::new("init"))?;
+        image.add_file(&init.path, Path::new("init"))?;
+        image.add_libraries(&init.libraries)?;
         Ok(image)
     }
 
@@ -60,7 +76,7 @@ impl Image {
 
     /// Adds a symbolic link, unless something is there already.
     pub fn add_link(&mut self, guest: &Path, target: &Path) -> Result<()> {
-        match self.0.contains_key(&below_root(guest)) {
+        match self.nodes.contains_key(&below_root(guest)) {
             true => Ok(()),
             false => self.insert(guest, Node::Link(target.to_owned())),
         }
@@ -68,15 +84,11 @@ impl Image {
 
     /// Does nothing for a static program or a file that is no program.
     pub fn add_libraries_of(&mut self, program: &Path) -> Result<()> {
-        let mut magic = Vec::new();
-        File::open(program)?.take(4).read_to_end(&mut magic)?;
-        if magic != b"\x7fELF" {
-            return Ok(());
-        }
-        let listing = process::capture(Command::new("ldd").arg(std::path::absolute(program)?))?;
-        for library in parse_ldd(&String::from_utf8_lossy(&listing.stdout))
-            .with_context(|| format!("cannot copy the libraries of {}", program.display()))?
-        {
+        self.add_libraries(&libraries::of(program)?)
+    }
+
+    fn add_libraries(&mut self, libraries: &[PathBuf]) -> Result<()> {
+        for library in libraries {
             self.add_file(library, library)?;
             // The guest has no ld.so.cache, no LD_LIBRARY_PATH and perhaps another $ORIGIN.
             let (name, target) = (library.file_name().unwrap_or_default(), below_root(library));
@@ -88,7 +100,10 @@ impl Image {
     }
 
     pub fn size(&self) -> u64 {
-        self.0.values().map(|node| if let Node::File { size, .. } = node { *size } else { 0 }).sum()
+        self.nodes
+            .values()
+            .map(|node| if let Node::File { size, .. } = node { *size } else { 0 })
+            .sum()
     }
 
     /// Uncompressed, since emulated decompression costs far more than copying does.
@@ -107,7 +122,7 @@ impl Image {
                 entry.finish()?;
                 Ok(())
             };
-        for (name, node) in &self.0 {
+        for (name, node) in &self.nodes {
             match node {
                 Node::Folder => append(name, FileType::Directory, 0o755, 0, &mut io::empty())?,
                 Node::File { source, mode, size } => {
@@ -119,13 +134,14 @@ impl Image {
                 }
             }
         }
-        let plan = serde_json::to_vec(plan)?;
-        append(Path::new(PLAN_PATH), FileType::RegularFile, 0o644, plan.len() as u64, &mut &*plan)?;
+        for (name, json) in self.instructions(plan)? {
+            append(Path::new(name), FileType::RegularFile, 0o644, json.len() as u64, &mut &*json)?;
+        }
         Ok(cpio::newc::trailer(archive)?.flush()?)
     }
 
     pub fn unpack(&self, plan: &Plan, root: &Path) -> Result<()> {
-        for (name, node) in &self.0 {
+        for (name, node) in &self.nodes {
             let path = root.join(name);
             match node {
                 Node::Folder => fs::create_dir_all(path)?,
@@ -133,22 +149,32 @@ impl Image {
                 Node::Link(target) => symlink(target, path)?,
             }
         }
-        Ok(fs::write(root.join(PLAN_PATH), serde_json::to_vec(plan)?)?)
+        for (name, json) in self.instructions(plan)? {
+            fs::write(root.join(name), json)?;
+        }
+        Ok(())
+    }
+
+    fn instructions(&self, plan: &Plan) -> Result<[(&str, Vec<u8>); 2]> {
+        Ok([
+            (PLAN_PATH, serde_json::to_vec(plan)?),
+            (SETTINGS_PATH, serde_json::to_vec(&self.settings)?),
+        ])
     }
 
     fn insert(&mut self, guest: &Path, node: Node) -> Result<()> {
         let path = below_root(guest);
         let is_folder = |node: &Node| matches!(node, Node::Folder);
         for parent in path.ancestors().skip(1).filter(|parent| *parent != Path::new("")) {
-            let parent_node = self.0.entry(parent.to_owned()).or_insert(Node::Folder);
+            let parent_node = self.nodes.entry(parent.to_owned()).or_insert(Node::Folder);
             ensure!(is_folder(parent_node), "/{} is not a folder in the guest", parent.display());
         }
         let is_root = path == Path::new("");
-        if !is_folder(&node) && (is_root || self.0.get(&path).is_some_and(is_folder)) {
+        if !is_folder(&node) && (is_root || self.nodes.get(&path).is_some_and(is_folder)) {
             bail!("/{} is a folder in the guest; end the path with a slash", path.display());
         }
         if !is_root {
-            self.0.insert(path, node);
+            self.nodes.insert(path, node);
         }
         Ok(())
     }
@@ -167,33 +193,9 @@ pub(super) fn below_root(path: &Path) -> PathBuf {
     resolved
 }
 
-fn parse_ldd(listing: &str) -> Result<Vec<&Path>> {
-    let mut libraries = Vec::new();
-    for line in listing.lines().map(str::trim) {
-        if let Some(name) = line.strip_suffix(" => not found") {
-            bail!("{name} is not installed");
-        }
-        let path = line.split_once(" => ").map_or(line, |(_, path)| path);
-        if let Some((path, _address)) = path.rsplit_once(" (0x").filter(|_| path.contains('/')) {
-            libraries.push(Path::new(path));
-        }
-    }
-    Ok(libraries)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn reads_ldd_and_names_a_missing_library() {
-        let listing =
-            "\tlinux-vdso.so.1 (0x7f)\n\tlibc.so.6 => /a b/libc.so.6 (0x7f)\n\t/lib64/ld.so (0x7f)";
-        assert_eq!(parse_ldd(listing).unwrap(), ["/a b/libc.so.6", "/lib64/ld.so"].map(Path::new));
-        assert!(parse_ldd("\tstatically linked").unwrap().is_empty());
-        let error = parse_ldd("\tlibx.so => not found").unwrap_err();
-        assert_eq!(error.to_string(), "libx.so is not installed");
-    }
 
     #[test]
     fn no_path_leaves_the_root() {

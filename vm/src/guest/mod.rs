@@ -1,8 +1,10 @@
-//! The guest image: the harness's static binaries, tools and copied files, as an initramfs.
+//! The guest image: init, the harness, tools and copied files, as an initramfs.
 
 mod binaries;
+mod cargo;
 mod copy;
 mod image;
+mod libraries;
 mod tools;
 
 pub use self::binaries::{Binaries, Suite};

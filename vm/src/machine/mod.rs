@@ -1,6 +1,7 @@
 //! The virtual machine: how it is chosen, how it boots and how long it may take.
 
 mod accelerator;
+mod boot;
 mod command_line;
 mod guest;
 mod hardware;
@@ -8,7 +9,6 @@ mod qemu;
 pub mod virtme;
 
 use std::fs;
-use std::hash::{BuildHasher, RandomState};
 use std::num::{NonZeroU8, NonZeroU64};
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -16,7 +16,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use perfsieve_protocol::{Job, Link, Plan};
+use perfsieve_protocol::{Link, Plan};
 use tempfile::TempDir;
 
 pub use self::accelerator::Accelerator;
@@ -34,7 +34,7 @@ use crate::run_folder::RunFolder;
 use crate::setup;
 use crate::target::Arch;
 use crate::verdict::expectations::Expectations;
-use crate::verdict::session::{Ending, Session, Stage};
+use crate::verdict::session::Session;
 
 /// Deadlines for a boot or a test. They only have to tell slow from stuck, on a loaded host too.
 const KVM_DEADLINE: Duration = Duration::from_secs(30);
@@ -56,7 +56,7 @@ pub enum Clock {
 /// A kernel, an image and the hardware to boot them on, as often as needed.
 pub struct Machine<'a> {
     kernel: &'a Kernel,
-    hardware: Hardware,
+    pub(crate) hardware: Hardware,
     image: &'a Image,
     folder: &'a RunFolder,
     /// The kernel's `.config`, or nothing if it is unknown.
@@ -103,30 +103,6 @@ impl<'a> Machine<'a> {
         Ok(machine)
     }
 
-    /// Boots a guest that is ready to run `jobs`, unless the stage says that it died.
-    pub fn boot<'e>(
-        &mut self,
-        jobs: Vec<Job>,
-        allowed: &'e Expectations,
-    ) -> Result<(Guest<'e>, Stage)> {
-        let mut plan = Plan { nonce: RandomState::new().hash_one(()), link: self.link, jobs };
-        loop {
-            plan.link = self.link;
-            let mut guest = self.start(&plan, allowed)?;
-            let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
-            if let Some(identity) = guest.session.identity.take() {
-                self.kernel.identity.verify(&identity.version, &identity.notes)?;
-                self.version = Some(identity.version.trim().to_owned());
-                if self.accelerator.is_kvm {
-                    accelerator::record_that_kvm_works()?;
-                }
-            }
-            if self.version.is_some() || !self.fall_back(&guest, &stage)? {
-                return Ok((guest, stage));
-            }
-        }
-    }
-
     pub fn test_deadline(&self) -> Duration {
         self.hardware.timeout.unwrap_or_else(|| self.scaled_deadline())
     }
@@ -160,26 +136,6 @@ impl<'a> Machine<'a> {
         let started = start(self, plan, files.path())?;
         self.folder.write("qemu-command.txt", format!("{}\n", started.description))?;
         Guest::watch(started, Session::new(plan, allowed), self.folder.console()?, files)
-    }
-
-    /// Changes what may have kept the first boot from reporting, if anything is left to change.
-    fn fall_back(&mut self, guest: &Guest<'_>, failed: &Stage) -> Result<bool> {
-        let is_on_trial = self.accelerator.is_kvm
-            && self.hardware.accel == Accel::Auto
-            && (matches!(failed.ending, Ending::Lost(_)) || !accelerator::kvm_is_known_to_work()?);
-        if guest.session.lacks_link
-            && self.link == Link::Virtio
-            && self.hardware.backend == Backend::Qemu
-        {
-            note("The kernel has no built-in virtio console; results will take a slow serial port");
-            self.link = Link::Serial;
-        } else if is_on_trial && failed.splats.is_empty() {
-            self.accelerator = Accelerator::tcg("the guest did not report in under KVM");
-            note(format_args!("Booting again with {}", self.accelerator));
-        } else {
-            return Ok(false);
-        }
-        Ok(true)
     }
 
     /// Past these limits the kernel would fail to boot, and be blamed for it.

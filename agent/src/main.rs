@@ -4,6 +4,7 @@
 
 mod job;
 mod link;
+mod settle;
 mod system;
 
 use std::fs::{self, File};
@@ -13,10 +14,12 @@ use std::process::ExitCode;
 use std::{env, process, thread};
 
 use anyhow::{Context, Result};
+use perfsieve_agent::{SETTINGS_PATH, Settings};
 use perfsieve_protocol::{Event, INIT_FAILED, Identity, NO_LINK, PLAN_PATH, Plan};
-use rustix::thread::{MembarrierCommand, membarrier};
+use serde::de::DeserializeOwned;
 
 use crate::link::Port;
+use crate::settle::Stages;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -45,25 +48,26 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     system::set_up()?;
-    let plan = fs::read(Path::new("/").join(PLAN_PATH)).context("cannot read the plan")?;
-    let plan: Plan = serde_json::from_slice(&plan).context("cannot parse the plan")?;
+    let (plan, settings): (Plan, Settings) = (read(PLAN_PATH)?, read(SETTINGS_PATH)?);
     let Some(port) = Port::open(plan.link)? else { return log(NO_LINK) };
-    let checkpoint = |text: &str| log(&format!("{}{text}", plan.checkpoint_prefix()));
 
-    checkpoint("booted")?;
+    let mut stages = Stages::after_boot(&plan, &settings)?;
     port.report(Event::Hello(identity()?))?;
     for (index, job) in plan.jobs.iter().enumerate() {
         port.wait_to_proceed()?;
         port.report(Event::Started { job: index })?;
         let status = job::run(job, &port)?;
-        checkpoint(&format!("end of {:.200}", job.name))?;
+        stages.after_job(job)?;
         port.report(Event::Exited { job: index, status })?;
     }
-    // Wait for an RCU grace period, so that what the last job freed can still raise a report.
-    // A kernel without the call only loses that chance.
-    let _ = membarrier(MembarrierCommand::Global);
-    checkpoint("done")?;
+    stages.before_done()?;
     port.report(Event::Done)
+}
+
+fn read<T: DeserializeOwned>(path: &str) -> Result<T> {
+    let json =
+        fs::read(Path::new("/").join(path)).with_context(|| format!("cannot read {path}"))?;
+    serde_json::from_slice(&json).with_context(|| format!("cannot parse {path}"))
 }
 
 fn identity() -> Result<Identity> {

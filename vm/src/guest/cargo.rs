@@ -1,0 +1,166 @@
+//! Builds one package of the workspace for the guest.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+use crate::digest::{Digest, Key};
+use crate::host::Host;
+use crate::process::{self, Log};
+use crate::progress::Step;
+use crate::target::Arch;
+
+/// What every package is made from.
+const COMMON_SOURCES: [&str; 3] = ["Cargo.lock", "Cargo.toml", "protocol"];
+/// Cargo wants to see every member of the workspace, though it builds only one.
+const MEMBERS: [&str; 3] = ["agent", "harness", "vm/Cargo.toml"];
+const CARGO_ARGUMENTS: [&str; 6] = ["build", "--locked", "--profile", "guest", "--color", "never"];
+
+/// These are meant for the kernel or for the runner itself.
+const FOREIGN_VARIABLES: [&str; 4] = ["CARGO_MAKEFLAGS", "CC", "CFLAGS", "MAKEFLAGS"];
+
+pub(super) struct Package {
+    pub name: &'static str,
+    /// For progress and errors.
+    pub title: &'static str,
+    /// Names its entries and its work folder in the cache.
+    pub kind: &'static str,
+    pub sources: &'static [&'static str],
+    /// The variables that its build script reads.
+    pub variables: &'static [&'static str],
+}
+
+impl Package {
+    /// The folder that holds the programs of `targets`, and whatever `finish` adds to them. Starts
+    /// cargo only if the cache has nothing for these sources.
+    pub fn build(
+        &self,
+        host: &Host,
+        arch: &Arch,
+        targets: &[&str],
+        finish: impl FnOnce(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let sources = read_sources(host, COMMON_SOURCES.iter().chain(self.sources))?;
+        let choice = ["--package", self.name, "--target", arch.rust_target];
+        let arguments = [&CARGO_ARGUMENTS[..], &choice, targets].concat();
+        host.cache.entry(self.kind, &self.key(&arguments, &sources), |entry| {
+            self.compile(host, sources, &arguments, entry)?;
+            finish(entry)
+        })
+    }
+
+    /// Asking the compilers for their versions would slow every run, for programs that do the same.
+    fn key(&self, arguments: &[&str], sources: &Sources) -> Digest {
+        let key = Key::new().with(arguments.join(" ")).with(users_flags());
+        let key = key.with_all(self.variables.iter().flat_map(env::var));
+        let with_file = |key: Key, (path, bytes): (&PathBuf, &Vec<u8>)| {
+            key.with(path.as_os_str().as_encoded_bytes()).with(bytes)
+        };
+        sources.iter().fold(key, with_file).finish()
+    }
+
+    /// Builds from a copy: cargo trusts time stamps, which mean nothing between two checkouts, and
+    /// an edit during the build must not be stored under the hash of what came before it.
+    fn compile(&self, host: &Host, own: Sources, arguments: &[&str], entry: &Path) -> Result<()> {
+        let work = host.cache.work_folder(self.kind)?;
+        let step = Step::start(format!("Building {}", self.title));
+        let mut sources =
+            read_sources(host, MEMBERS.iter().filter(|it| !self.sources.contains(it)))?;
+        sources.extend(own);
+        sources.insert("vm/src/lib.rs".into(), Vec::new());
+        let copy = work.path().join("source");
+        synchronise(&sources, &copy)
+            .with_context(|| format!("cannot write to {}", copy.display()))?;
+
+        let cargo = || {
+            let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+            cargo.args(arguments).arg("--target-dir").arg(work.path().join("target"));
+            cargo.current_dir(&copy).env("CARGO_ENCODED_RUSTFLAGS", users_flags());
+            FOREIGN_VARIABLES.iter().fold(&mut cargo, Command::env_remove);
+            cargo
+        };
+        let mut log = Log::create(&work.path().join("build.log"))?.holding(work.lock());
+        log.run(cargo(), &step).with_context(|| format!("cannot build {}", self.title))?;
+
+        for line in process::text(cargo().arg("--message-format=json"))?.lines() {
+            if let Ok(Artifact { target, executable }) = serde_json::from_str(line) {
+                fs::copy(&executable, entry.join(target.name))
+                    .with_context(|| format!("cannot store {}", executable.display()))?;
+            }
+        }
+        step.finish();
+        Ok(())
+    }
+}
+
+/// In the form of `CARGO_ENCODED_RUSTFLAGS`.
+fn users_flags() -> String {
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_else(|_| {
+        Vec::from_iter(env::var("RUSTFLAGS").unwrap_or_default().split_whitespace()).join("\x1f")
+    });
+    // An emulated processor lacks some of the host's instructions, and the kernel would be blamed.
+    flags.replace("target-cpu=native", "target-cpu=generic")
+}
+
+type Sources = BTreeMap<PathBuf, Vec<u8>>;
+
+fn read_sources<'a>(host: &Host, tops: impl Iterator<Item = &'a &'a str>) -> Result<Sources> {
+    let (root, mut sources) = (host.assets.root(), Sources::new());
+    // Editors keep their swap and lock files beside the sources.
+    let is_wanted = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        !name.starts_with('.') && !name.ends_with('~') && name != "target"
+    };
+    for top in tops.map(|name| root.join(name)).filter(|top| top.exists()) {
+        for entry in WalkDir::new(top).into_iter().filter_entry(is_wanted) {
+            let path = entry?.into_path();
+            if path.is_file() {
+                let bytes =
+                    fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+                sources.insert(path.strip_prefix(root)?.to_owned(), bytes);
+            }
+        }
+    }
+    Ok(sources)
+}
+
+/// Rewrites only what differs, so that cargo rebuilds only that.
+fn synchronise(sources: &Sources, copy: &Path) -> Result<()> {
+    fs::create_dir_all(copy)?;
+    for entry in WalkDir::new(copy).min_depth(1).contents_first(true) {
+        let entry = entry?;
+        let relative = entry.path().strip_prefix(copy)?;
+        if entry.file_type().is_dir() {
+            if fs::read_dir(entry.path())?.next().is_none() {
+                fs::remove_dir(entry.path())?;
+            }
+        } else if !sources.contains_key(relative) {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    for (relative, bytes) in sources {
+        let path = copy.join(relative);
+        if fs::read(&path).ok().as_ref() != Some(bytes) {
+            fs::create_dir_all(path.parent().unwrap_or(copy))?;
+            fs::write(&path, bytes)?;
+        }
+    }
+    Ok(())
+}
+
+/// The part of cargo's JSON message that locates a program.
+#[derive(Deserialize)]
+struct Artifact {
+    target: Target,
+    executable: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+}

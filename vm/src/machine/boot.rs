@@ -1,0 +1,57 @@
+//! Boots a guest, and again in another way if the first could not report.
+
+use std::hash::{BuildHasher, RandomState};
+
+use anyhow::Result;
+use perfsieve_protocol::{Job, Link, Plan};
+
+use super::{Accel, Accelerator, Backend, Guest, Machine, accelerator};
+use crate::progress::note;
+use crate::verdict::expectations::Expectations;
+use crate::verdict::session::{Ending, Stage};
+
+impl Machine<'_> {
+    /// Boots a guest that is ready to run `jobs`, unless the stage says that it died.
+    pub fn boot<'e>(
+        &mut self,
+        jobs: Vec<Job>,
+        allowed: &'e Expectations,
+    ) -> Result<(Guest<'e>, Stage)> {
+        let mut plan = Plan { nonce: RandomState::new().hash_one(()), link: self.link, jobs };
+        loop {
+            plan.link = self.link;
+            let mut guest = self.start(&plan, allowed)?;
+            let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
+            if let Some(identity) = guest.session.identity.take() {
+                self.kernel.identity.verify(&identity.version, &identity.notes)?;
+                self.version = Some(identity.version.trim().to_owned());
+                if self.accelerator.is_kvm {
+                    accelerator::record_that_kvm_works()?;
+                }
+            }
+            if self.version.is_some() || !self.fall_back(&guest, &stage)? {
+                return Ok((guest, stage));
+            }
+        }
+    }
+
+    /// Changes what may have kept the first boot from reporting, if anything is left to change.
+    fn fall_back(&mut self, guest: &Guest<'_>, failed: &Stage) -> Result<bool> {
+        let is_on_trial = self.accelerator.is_kvm
+            && self.hardware.accel == Accel::Auto
+            && (matches!(failed.ending, Ending::Lost(_)) || !accelerator::kvm_is_known_to_work()?);
+        if guest.session.lacks_link
+            && self.link == Link::Virtio
+            && self.hardware.backend == Backend::Qemu
+        {
+            note("The kernel has no built-in virtio console; results will take a slow serial port");
+            self.link = Link::Serial;
+        } else if is_on_trial && failed.splats.is_empty() {
+            self.accelerator = Accelerator::tcg("the guest did not report in under KVM");
+            note(format_args!("Booting again with {}", self.accelerator));
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+}
