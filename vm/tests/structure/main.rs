@@ -1,4 +1,5 @@
 //! The rules of docs/architecture.md that can be read off the source.
 
 mod exports;
+mod layers;
 mod source;
