@@ -8,6 +8,8 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::process;
+
 pub struct Git {
     command: Command,
     input: Option<Vec<u8>>,
@@ -88,7 +90,7 @@ impl Git {
             }
             None => Stdio::null(),
         };
-        self.command.stdin(stdin).output().context(CannotRun)
+        process::capture_gently(&mut self.command, stdin).context(CannotRun)
     }
 }
 
@@ -98,6 +100,19 @@ pub struct CannotRun;
 
 impl fmt::Display for CannotRun {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("cannot run git; the `doctor` command names what is missing")
+        formatter.write_str("cannot run git")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn git_is_in_the_group_of_a_watchdog() {
+        let alias = r"alias.leader=!cat /proc/$(cut -d ' ' -f 5 /proc/self/stat)/cmdline";
+        let leader = Git::outside_repository(Path::new("/")).args(["-c", alias, "leader"]);
+        let leader = leader.text().unwrap();
+        assert!(leader.ends_with("kill -s KILL 0\0"), "{leader}");
     }
 }

@@ -5,20 +5,18 @@
 
 mod ephemeral;
 mod log;
+mod watchdog;
 
-use std::env;
 use std::io::ErrorKind;
 use std::ops::{Deref, DerefMut};
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 
-use anyhow::{Context, Result, anyhow, ensure};
-use rustix::process::{Pid, Signal, kill_process_group};
+use anyhow::{Result, anyhow, ensure};
 
 pub use self::ephemeral::EphemeralFolder;
 pub use self::log::Log;
+use self::watchdog::{Ending, Watchdog};
 use crate::cache::Lock;
 
 /// A child and all its descendants, killed when this is dropped or the runner dies.
@@ -39,8 +37,8 @@ impl Group {
 
     /// Keeps `lock` held until the group is dead, even if the runner dies first.
     pub fn spawn_holding(command: &mut Command, lock: Option<&Lock>) -> Result<Group> {
-        let watchdog = Watchdog::spawn(lock)?;
-        let child = command.process_group(watchdog.group().as_raw_pid()).spawn();
+        let watchdog = Watchdog::spawn(Ending::Abrupt, lock)?;
+        let child = watchdog.adopt(command).spawn();
         Ok(Group { child: child.map_err(|error| cannot_start(command, error))?, watchdog })
     }
 
@@ -71,44 +69,17 @@ impl Drop for Group {
     }
 }
 
-#[derive(Debug)]
-struct Watchdog(Child);
-
-impl Watchdog {
-    fn spawn(lock: Option<&Lock>) -> Result<Watchdog> {
-        let held = lock.map(Lock::share).transpose()?;
-        Command::new("/bin/sh")
-            .args(["-c", "trap '' HUP INT TERM; read -r _; kill -s KILL 0"])
-            .stdin(Stdio::piped())
-            .stdout(held.map_or_else(Stdio::null, Stdio::from))
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .map(Watchdog)
-            .context("cannot start /bin/sh")
-    }
-
-    /// Valid until the drop, since the leader is not reaped before.
-    fn group(&self) -> Pid {
-        Pid::from_child(&self.0)
-    }
-
-    fn kill_group(&self) {
-        let _ = kill_process_group(self.group(), Signal::KILL);
-    }
-}
-
-impl Drop for Watchdog {
-    fn drop(&mut self) {
-        self.kill_group();
-        let _ = self.0.wait();
-    }
-}
-
 /// Runs a command to its end, with no input, and returns what it wrote, whatever its status.
 pub fn capture(command: &mut Command) -> Result<Output> {
-    let watchdog = Watchdog::spawn(None)?;
-    let output = command.stdin(Stdio::null()).process_group(watchdog.group().as_raw_pid()).output();
+    let watchdog = Watchdog::spawn(Ending::Abrupt, None)?;
+    let output = watchdog.adopt(command).stdin(Stdio::null()).output();
+    output.map_err(|error| cannot_start(command, error))
+}
+
+/// Like [`capture`], with an input, for a program that has lock files to remove if the runner dies.
+pub(crate) fn capture_gently(command: &mut Command, input: Stdio) -> Result<Output> {
+    let watchdog = Watchdog::spawn(Ending::Gentle, None)?;
+    let output = watchdog.adopt(command).stdin(input).output();
     output.map_err(|error| cannot_start(command, error))
 }
 
@@ -148,10 +119,7 @@ pub fn describe(command: &Command) -> String {
 
 /// Where `PATH` finds a program.
 pub fn which(program: &str) -> Option<PathBuf> {
-    let is_executable = |path: &PathBuf| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(is_executable)
+    which::which(program).ok()
 }
 
 fn cannot_start(command: &Command, error: std::io::Error) -> anyhow::Error {
