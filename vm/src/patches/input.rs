@@ -4,8 +4,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use flate2::read::MultiGzDecoder;
+
+use crate::text;
 
 /// The most that all the files of one series may hold, once unpacked.
 pub const LIMIT_MIB: u64 = 64;
@@ -20,14 +22,22 @@ pub struct Reader {
 impl Reader {
     /// The file's text: unpacked, without a byte order mark, with Unix line endings.
     pub fn read(&mut self, path: &Path) -> Result<Vec<u8>> {
-        let mut bytes = self.read_limited(File::open(path)?)?;
+        let text = self.decode(File::open(path)?)?;
+        ensure!(!text.trim_ascii().is_empty(), "the file is empty");
+        Ok(text)
+    }
+
+    /// Like [`Reader::read`], but the text may be empty. Bytes that are not UTF-8 stay as they are.
+    pub fn decode(&mut self, source: impl Read) -> Result<Vec<u8>> {
+        let mut bytes = self.read_limited(source)?;
         if bytes.starts_with(b"\x1f\x8b") {
             bytes = self.read_limited(MultiGzDecoder::new(&bytes[..])).context("cannot gunzip")?;
         }
         self.bytes_read += bytes.len() as u64;
-        let text = unix_newlines(decode(bytes)?);
-        ensure!(!text.trim_ascii().is_empty(), "the file is empty");
-        Ok(text)
+        ensure!(!is_compressed(&bytes), "the file is compressed, and not with gzip: unpack it");
+        let mut text = Vec::with_capacity(bytes.len());
+        text::decoded(&bytes[..]).read_to_end(&mut text)?;
+        Ok(unix_newlines(text))
     }
 
     fn read_limited(&self, source: impl Read) -> Result<Vec<u8>> {
@@ -42,21 +52,15 @@ impl Reader {
     }
 }
 
-fn decode(bytes: Vec<u8>) -> Result<Vec<u8>> {
-    let utf16 = |text: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = text.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
-        Ok(String::from_utf16(&units).context("the file is broken UTF-16")?.into_bytes())
-    };
-    match bytes.as_slice() {
-        [0xef, 0xbb, 0xbf, text @ ..] => Ok(text.to_vec()),
-        [0xff, 0xfe, text @ ..] => utf16(text, u16::from_le_bytes),
-        [0xfe, 0xff, text @ ..] => utf16(text, u16::from_be_bytes),
+/// Whether `bytes` start like xz, zstd, bzip2 or zip.
+fn is_compressed(bytes: &[u8]) -> bool {
+    matches!(
+        bytes,
         [0xfd, b'7', b'z', ..]
-        | [0x28, 0xb5, 0x2f, 0xfd, ..]
-        | [b'B', b'Z', b'h', b'1'..=b'9', ..]
-        | [b'P', b'K', 3, 4, ..] => bail!("the file is compressed, and not with gzip: unpack it"),
-        _ => Ok(bytes),
-    }
+            | [0x28, 0xb5, 0x2f, 0xfd, ..]
+            | [b'B', b'Z', b'h', b'1'..=b'9', ..]
+            | [b'P', b'K', 3, 4, ..]
+    )
 }
 
 /// Converts CRLF or CR, if the first line ends in it. Otherwise any CR is part of a patched file,

@@ -4,6 +4,7 @@
 //! that loading a folder of `git format-patch` files starts no process.
 
 use std::fs;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +14,9 @@ use super::input::{lines, unix_newlines};
 use super::order::{Label, Tag};
 use super::series_file::slug;
 use super::{Diff, Patch};
+
+/// The line between a commit message and what git ignores.
+pub const RULE: &[u8] = b"---\n";
 
 /// A mail, or a plain diff posing as one.
 pub struct Mail {
@@ -128,7 +132,7 @@ fn is_header(line: &[u8]) -> bool {
 }
 
 /// The unfolded value of a header, not decoded.
-fn header(text: &[u8], name: &str) -> Option<String> {
+pub(crate) fn header(text: &[u8], name: &str) -> Option<String> {
     let mut rest = lines(text).take_while(|line| !line.is_empty());
     let mut value = rest
         .find_map(|line| {
@@ -141,6 +145,17 @@ fn header(text: &[u8], name: &str) -> Option<String> {
         value.extend(b" ".iter().chain(line.trim_ascii()));
     }
     Some(String::from_utf8_lossy(&value).trim().to_owned())
+}
+
+/// Where the commit message is in a mail that git wrote: after the headers' empty line, and up to
+/// the `---` line.
+pub fn message_range(mail: &[u8]) -> Option<Range<usize>> {
+    let offset_of = |wanted: &[u8]| {
+        let lines = mail.split_inclusive(|byte| *byte == b'\n');
+        lines.take_while(|line| *line != wanted).map(<[u8]>::len).sum::<usize>()
+    };
+    let end = offset_of(RULE);
+    (end < mail.len()).then(|| end.min(offset_of(b"\n") + 1)..end)
 }
 
 fn split(text: Vec<u8>) -> Result<Vec<Vec<u8>>> {

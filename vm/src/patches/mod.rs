@@ -29,6 +29,7 @@ use crate::progress::note;
 pub use diff::Diff;
 pub use folder::COVER_LETTER_BASE;
 pub use mail::Message;
+pub(crate) use mail::header;
 pub use patch::{PROJECT_EMAIL, PROJECT_NAME, Patch};
 
 /// Patches in the order in which they apply. The default is the empty series.
@@ -105,4 +106,9 @@ impl Series {
         let selected = files().filter(|file| imports || file.paths().any(&matters));
         Key::new().with_all(selected.map(|file| &file.text)).finish().to_string()
     }
+}
+
+/// The text of a file that goes with a series, however it was saved.
+pub(crate) fn plain_text(file: &[u8]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&input::Reader::default().decode(file)?).into_owned())
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::{Diff, Message, mail};
+use super::{Diff, Message, input, mail};
 
 /// Stands in wherever git needs an identity and there is none.
 pub const PROJECT_NAME: &str = "perfsieve developers";
@@ -66,13 +66,24 @@ impl Patch {
 
     /// `mail`, which `git format-patch` made of the same commit, with this patch's notes.
     pub fn add_notes_to(&self, mut mail: Vec<u8>) -> Vec<u8> {
-        const RULE: &[u8] = b"\n---\n";
         let notes = self.notes();
-        let rule = mail.windows(RULE.len()).position(|part| part == RULE);
-        if let Some(end) = rule.map(|start| start + RULE.len()).filter(|_| !notes.is_empty()) {
+        let end = mail::message_range(&mail).map(|message| message.end + mail::RULE.len());
+        if let Some(end) = end.filter(|_| !notes.is_empty()) {
             mail.splice(end..end, format!("{notes}\n\n").into_bytes());
         }
         mail
+    }
+
+    /// Removes the message's first line that starts with `label`, and returns the rest of it.
+    pub(crate) fn take_trailer(&mut self, label: &str) -> Option<String> {
+        let range = mail::message_range(&self.text)?;
+        let mut lines = Vec::from_iter(input::lines(&self.text[range.clone()]));
+        let index = lines.iter().position(|line| line.starts_with(label.as_bytes()))?;
+        let value = String::from_utf8_lossy(&lines.remove(index)[label.len()..]).trim().to_owned();
+        let mut message = lines.join(&b'\n').trim_ascii_end().to_vec();
+        message.extend((!message.is_empty()).then_some(b'\n'));
+        self.text.splice(range, message);
+        Some(value)
     }
 
     /// A plain mail in mboxrd format, for `git am`.

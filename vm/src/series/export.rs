@@ -13,10 +13,10 @@ use anyhow::{Context, Result, ensure};
 use super::prove;
 use super::repository::{Identity, Repository};
 use super::workspace::write_atomically;
-use crate::error::usage;
+use crate::error::{OrUsage, usage};
 use crate::host::Host;
 use crate::kernel::Blueprint;
-use crate::patches::{COVER_LETTER_BASE, Series};
+use crate::patches::{COVER_LETTER_BASE, Series, header, plain_text, series_file};
 use crate::source::Source;
 
 /// In a series' or a topic's folder: the cover letter's subject, an empty line, and its text.
@@ -47,7 +47,7 @@ pub fn run(
     let range = select(&series, mailing.topic.as_deref())?;
     let mut mails = format(mailing, &series.prefix(range.end), &source, range.len(), caller)?;
 
-    let (subject, mut text) = introduction(mailing, &series, &range);
+    let (subject, mut text) = introduction(mailing, &series, &range)?;
     text += &facts(host, &series, &source, &range);
     let cover = String::from_utf8_lossy(&mails[0].1);
     mails[0].1 = fill_in(&cover, &subject, text.trim()).into_bytes();
@@ -126,14 +126,19 @@ fn format(
 }
 
 /// The subject and the opening text.
-fn introduction(mailing: &Mailing, series: &Series, range: &Range<usize>) -> (String, String) {
-    let folder = &mailing.patches;
+fn introduction(
+    mailing: &Mailing,
+    series: &Series,
+    range: &Range<usize>,
+) -> Result<(String, String)> {
+    let is_list = mailing.patches.ends_with(series_file::NAME) && !mailing.patches.is_dir();
+    let folder = mailing.patches.parent().filter(|_| is_list).unwrap_or(&mailing.patches);
     let path = folder.join(mailing.topic.as_deref().unwrap_or_default()).join(INTRODUCTION);
-    let text = fs::read_to_string(path).unwrap_or_default().replace("\r\n", "\n");
-    let text = text.trim_start_matches('\u{feff}').trim();
-    let (subject, text) = text.split_once('\n').unwrap_or((text, ""));
+    let text = path.exists().then(|| plain_text(&fs::read(&path)?)).transpose();
+    let text = text.or_usage(format!("cannot read {}", path.display()))?.unwrap_or_default();
+    let (subject, text) = text.trim().split_once('\n').unwrap_or((text.trim(), ""));
     let subject = if subject.is_empty() { &series.patches()[range.start].subject } else { subject };
-    (subject.to_owned(), format!("{}\n\n", text.trim()))
+    Ok((subject.trim_end().to_owned(), format!("{}\n\n", text.trim())))
 }
 
 fn facts(host: &Host, series: &Series, source: &Source, range: &Range<usize>) -> String {
@@ -152,7 +157,7 @@ fn facts(host: &Host, series: &Series, source: &Source, range: &Range<usize>) ->
 /// Replaces git's placeholders, which `git send-email` refuses to send.
 fn fill_in(cover: &str, subject: &str, text: &str) -> String {
     let is_ascii = subject.is_ascii() && text.is_ascii();
-    let needs_charset = !is_ascii && !cover.contains("Content-Type:");
+    let needs_charset = !is_ascii && header(cover.as_bytes(), "Content-Type").is_none();
     let charset = "\nMIME-Version: 1.0\nContent-Type: text/plain; charset=UTF-8\n\
         Content-Transfer-Encoding: 8bit";
     let subject = format!("{subject}{}", if needs_charset { charset } else { "" });

@@ -167,3 +167,13 @@ fn mailbox_with_unix_separators_and_dos_mails() {
     assert_is_the_series(load_file(dos(part(1)) + &dos(part(2))));
     assert_is_the_series(load_file(dos(mail("[PATCH] a", &(diff(1) + &diff(2))))));
 }
+
+#[test]
+fn bytes_that_are_not_utf8_reach_the_patched_file() {
+    let diff = b"--- /dev/null\n+++ b/kernel/name.c\n@@ -0,0 +1 @@\n+caf\xe9 \xef\xbb\xbf\xff\n";
+    for mark in ["", "\u{feff}"] {
+        let tree = apply(&load_file([mark.as_bytes(), diff].concat()).unwrap(), CORE).unwrap();
+        let created = fs::read(tree.path().join("kernel/name.c")).unwrap();
+        assert_eq!(created, b"caf\xe9 \xef\xbb\xbf\xff\n");
+    }
+}

@@ -1,6 +1,7 @@
 //! One small series, spelt in many ways.
 
 mod forms;
+mod message;
 mod properties;
 mod refusals;
 mod warnings;

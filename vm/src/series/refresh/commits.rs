@@ -60,30 +60,17 @@ fn read_one(repository: &Repository, log_line: &str) -> Result<Commit> {
         let is_empty = repository.git(["diff-tree", "--quiet", "-r", id]).succeeds()?;
         ensure!(!is_empty, "it changes nothing: drop it");
         let mail = repository.format_patch().args(["--stdout", "-N", "-1", id]).run()?;
-        let (topic, mail) = take_topic(mail)?;
-        let patch = Patch::parse(id, mail)?;
+        let mut patch = Patch::parse(id, mail)?;
+        let topic = patch.take_trailer(TOPIC_TRAILER).map(one_word).transpose()?;
         Ok(Commit { id: id.to_owned(), authorship: authorship.to_owned(), topic, patch })
     };
     read().with_context(|| format!("commit {} ({subject:?})", &id[..12]))
 }
 
-fn take_topic(mail: Vec<u8>) -> Result<(Option<String>, Vec<u8>)> {
-    let end = mail.windows(5).position(|part| part == b"\n---\n").unwrap_or(0);
-    let message = String::from_utf8_lossy(&mail[..end]);
-    let Some((before, rest)) = message.split_once(&format!("\n{TOPIC_TRAILER}")) else {
-        return Ok((None, mail));
-    };
-    let (topic, after) = rest.split_at(rest.find('\n').unwrap_or(rest.len()));
-    let topic = topic.trim();
+fn one_word(topic: String) -> Result<String> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
     ensure!(!topic.is_empty() && topic.chars().all(is_word), "the topic {topic:?} is not one word");
-    let message = format!("{before}{after}");
-    let message = message.trim_end();
-    let ends_headers = if message.contains("\n\n") { "" } else { "\n" };
-    Ok((
-        Some(topic.to_owned()),
-        [message.as_bytes(), ends_headers.as_bytes(), &mail[end..]].concat(),
-    ))
+    Ok(topic)
 }
 
 /// A message's author and date in git's own spelling. A plain diff has neither.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::File;
+use crate::patches::plain_text;
 use crate::patches::series_file::{BASE_COMMENT, SeriesFile, release_after};
 
 /// What the comments above a patch's line belong to.
@@ -17,9 +18,8 @@ enum Anchor<'a> {
 }
 
 pub fn rewrite(old: &[u8], files: &[File<'_>], release: &str) -> Result<String> {
-    let old = String::from_utf8_lossy(old);
-    let old = old.trim_start_matches('\u{feff}');
-    let SeriesFile { base, entries } = SeriesFile::parse(old)?;
+    let old = plain_text(old)?;
+    let SeriesFile { base, entries } = SeriesFile::parse(&old)?;
     let base_line = format!("{BASE_COMMENT} {release}");
     let mut lines: Vec<&str> = old.lines().collect();
     for line in lines.iter_mut().filter(|line| release_after(line.trim(), BASE_COMMENT).is_some()) {

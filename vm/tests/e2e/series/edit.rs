@@ -189,3 +189,13 @@ fn a_patch_that_git_skips_as_applied_is_named() {
     series(&toy, "edit").expect(0).says("beta/0001-three.patch is already applied to Linux 6.1.8");
     assert!(series(&toy, "refresh").expect(0).stdout.contains("removed beta/0001-three.patch"));
 }
+
+#[test]
+fn a_list_in_utf16_keeps_its_comments() {
+    let toy = toy_with_series();
+    write_utf16(&toy, "patches/series", LIST);
+    series(&toy, "edit").expect(0);
+    in_tree(&toy, "git commit -q --amend -m three -m 'Another reason.'");
+    series(&toy, "refresh").expect(0);
+    assert_eq!(read(&toy, "patches/series"), LIST);
+}

@@ -48,3 +48,15 @@ fn one_topic_names_what_comes_before_it() {
     let mail = read(&toy, "out/0001-three.patch");
     assert!(mail.contains("[PATCH 1/1] three") && !mail.contains("Signed-off-by"), "{mail}");
 }
+
+#[test]
+fn the_introduction_is_found_beside_the_list_in_any_encoding() {
+    let toy = toy_with_series();
+    write_utf16(&toy, "patches/cover-letter.txt", "Spell numbers\n\nNaïve.\nShort.\n");
+    for (folder, patches) in [("a", "patches"), ("b", "patches/series")] {
+        series(&toy, &format!("export {folder} --patches {patches}")).expect(0);
+        let cover = read(&toy, &format!("{folder}/0000-cover-letter.patch"));
+        assert!(cover.contains("0/3] Spell numbers\n") && cover.contains("\nNaïve.\nShort.\n"));
+        assert_eq!(cover.matches("\nContent-Type: text/plain; charset=UTF-8\n").count(), 1);
+    }
+}

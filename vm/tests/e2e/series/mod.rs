@@ -54,3 +54,10 @@ fn series(toy: &Toy, arguments: &str) -> Outcome {
 fn read(toy: &Toy, name: &str) -> String {
     fs::read_to_string(toy.path(name)).unwrap()
 }
+
+/// Writes a file as Windows' Notepad does for "Unicode".
+fn write_utf16(toy: &Toy, name: &str, text: &str) {
+    let text = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    let bytes = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    fs::write(toy.path(name), bytes).unwrap();
+}
