@@ -1,5 +1,7 @@
 //! What of the user's environment reaches `make`, and what of that goes into a cache key.
 
+mod pitfalls;
+
 use std::collections::BTreeMap;
 use std::env;
 use std::num::NonZeroUsize;
@@ -81,7 +83,23 @@ impl Toolchain {
     }
 
     pub fn make_arguments(&self) -> impl Iterator<Item = String> {
-        self.settings.iter().map(|(name, value)| format!("{name}={value}"))
+        let mut settings = self.settings.clone();
+        let compiler = self.tool("CC", "gcc", "clang");
+        if let Some(flag) = pitfalls::dialect_flag(&compiler) {
+            settings.insert("CC", format!("{compiler} {flag}"));
+        }
+        let host_compiler =
+            settings.get("HOSTCC").cloned().unwrap_or_else(|| self.default_tool("gcc", "clang"));
+        if let Some(flag) = Toolchain::libbpf_flag(&host_compiler) {
+            let flags = settings.entry("HOSTCFLAGS").or_default();
+            *flags = format!("{flags} {flag}").trim().to_owned();
+        }
+        settings.into_iter().map(|(name, value)| format!("{name}={value}"))
+    }
+
+    /// What `compiler` needs for an old tree's libbpf, if the host's C library is too new for it.
+    pub(crate) fn libbpf_flag(compiler: &str) -> Option<&'static str> {
+        pitfalls::libbpf_flag(compiler)
     }
 
     /// Stands for the settings and the tools' versions, wherever the tools are installed.
