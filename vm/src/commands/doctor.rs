@@ -1,4 +1,4 @@
-//! `doctor`: what this host lacks.
+//! `doctor`: what this host lacks, and the command that installs it.
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -7,7 +7,14 @@ use anyhow::Result;
 
 use crate::error::Status;
 use crate::host::Host;
-use crate::setup::{self, Need, Requirement};
+use crate::setup::{self, Level, Row, System};
+
+const TITLES: &[(Level, &str)] = &[
+    (Level::Main, "vm-test"),
+    (Level::Test, "make test"),
+    (Level::TestAll, "make test-all"),
+    (Level::Optional, "optional"),
+];
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -18,32 +25,30 @@ pub struct Args {
 
 pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     let out = &mut io::stdout();
-    let missing: Vec<_> = setup::requirements().filter(|item| !item.is_met(&host.cache)).collect();
-    for (need, title) in
-        [(Need::Main, "vm-test"), (Need::Test, "make test"), (Need::Optional, "optional")]
-    {
-        let missing: Vec<_> = missing.iter().filter(|item| item.need == need).collect();
-        report(out, title, &missing)?;
+    let system = System::identify();
+    let missing = system.missing(&host.cache);
+    for &(level, title) in TITLES {
+        writeln!(out, "{title}: {}", describe(&system, level, &missing))?;
     }
     writeln!(out, "cache: {}", host.cache.root().display())?;
     writeln!(out, "patches: {}", host.assets.patches().display())?;
 
-    let is_needed =
-        |item: &Requirement| item.need == Need::Main || (args.all && item.need == Need::Test);
-    Ok(if missing.iter().any(is_needed) { Status::NoVerdict } else { Status::Success }.into())
+    // Unlike the lists above, this takes an alternative for what set-up would rather install.
+    let needed = if args.all { Level::Test } else { Level::Main };
+    let can_run = setup::rows().all(|row| row.level > needed || row.is_met(&host.cache));
+    Ok(if can_run { Status::Success } else { Status::NoVerdict }.into())
 }
 
-fn report(out: &mut impl Write, title: &str, missing: &[&Requirement]) -> io::Result<()> {
-    if missing.is_empty() {
-        return writeln!(out, "{title}: nothing is missing");
+fn describe(system: &System, level: Level, missing: &[Row]) -> String {
+    let line = |row: &Row| format!("\n  {:<28} {}", row.probe().to_string(), row.purpose);
+    let list: String = missing.iter().filter(|row| row.level == level).map(line).collect();
+    if list.is_empty() {
+        return "nothing is missing".to_owned();
     }
-    writeln!(out, "{title}: missing")?;
-    for item in missing {
-        writeln!(out, "  {:<28} {}", item.probe.to_string(), item.purpose)?;
+    if level == Level::Optional {
+        return format!("missing{list}");
     }
-    let packages: Vec<_> = missing.iter().filter_map(|item| item.package).collect();
-    if !packages.is_empty() {
-        writeln!(out, "  On Debian 12: sudo apt-get install {}", packages.join(" "))?;
-    }
-    Ok(())
+    // As set-up does for this level, the command also installs what the ones before it lack.
+    let so_far: Vec<_> = missing.iter().filter(|row| row.level <= level).collect();
+    format!("missing{list}{}", system.remedy(&so_far))
 }

@@ -65,6 +65,7 @@ impl Blueprint {
             .with(toolchain);
 
         let entry = host.cache.entry("kernel", &key.finish(), |entry| {
+            crate::setup::check_kernel_tools(&host.cache, &self.config()?.to_text())?;
             let tree = self.work_tree(host, toolchain)?;
             tree.sync_to(&patched)?;
             self.compile(&tree, &patched, entry)

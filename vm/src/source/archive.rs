@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::{release_of, stamp};
+use super::{release, stamp};
 use crate::cache::Cache;
 use crate::digest::{Digest, Key};
 use crate::error::{OrUsage, usage};
@@ -26,7 +26,8 @@ pub fn unpack(cache: &Cache, tarball: &Path) -> Result<(PathBuf, Digest)> {
         ensure!(memoised_digest(cache, tarball)? == digest, "it changed meanwhile; run again");
 
         let top = top_folder(&unpacked)?;
-        release_of(&top).or_usage("it does not hold a kernel tree")?;
+        let release = release::of(&top).or_usage("it does not hold a kernel tree")?;
+        release::supported_version(&release)?;
         fs::rename(top, entry.join(TREE))?;
         files::remove(&unpacked)?;
         files::remove(&entry.join(TREE).join(".git"))?;

@@ -10,32 +10,57 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 
+use super::signature::Keyring;
 use crate::cache::Cache;
-use crate::digest::Digest;
+use crate::digest::{Digest, Key};
 use crate::files;
 use crate::process::Group;
-use crate::progress::Step;
+use crate::progress::{self, Step};
 
 const DEFAULT_MIRROR: &str = "https://cdn.kernel.org/pub/linux/kernel";
+const LIST: &str = "sha256sums.asc";
 
-/// The release's tarball, checked against the mirror's list of SHA-256 digests.
-pub fn release(cache: &Cache, release: &str) -> Result<PathBuf> {
+/// What becomes of a release for which a mirror of the user's choice has no signature.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IfUnsigned {
+    Refuse,
+    Warn,
+}
+
+/// The release's tarball, checked against the mirror's list of digests and against its signature.
+pub fn release(cache: &Cache, release: &str, if_unsigned: IfUnsigned) -> Result<PathBuf> {
     let (folder, name) = location(release)?;
-    let entry = cache.entry("download", &Digest::of(&name), |entry| {
-        let mirror = env::var("PERFSIEVE_KERNEL_MIRROR").ok().filter(|url| !url.is_empty());
-        let mirror = mirror.as_deref().unwrap_or(DEFAULT_MIRROR).trim_end_matches('/');
-        let (url, list_url) =
-            (format!("{mirror}/{folder}/{name}"), format!("{mirror}/{folder}/sha256sums.asc"));
+    let mirror = env::var("PERFSIEVE_KERNEL_MIRROR").ok().filter(|url| !url.is_empty());
+    let mirror = mirror.as_deref().unwrap_or(DEFAULT_MIRROR).trim_end_matches('/');
+    let keyring = Keyring::from_environment()?;
+    let may_be_unsigned = if_unsigned == IfUnsigned::Warn
+        && mirror != DEFAULT_MIRROR
+        && matches!(keyring, Keyring::Maintainers);
+
+    let key = Key::new().with(&name).with(keyring.bytes()).finish();
+    let entry = cache.entry("download", &key, |entry| {
+        let (url, tarball) = (format!("{mirror}/{folder}/{name}"), entry.join(&name));
         let step = Step::start(format!("Fetching {url}"));
 
-        let list = entry.join("sha256sums.asc");
+        let (list_url, list) = (format!("{mirror}/{folder}/{LIST}"), entry.join(LIST));
         download(&list_url, &list, &step)?;
         let expected = published_digest(&files::read_or_empty(&list)?, &name)
             .with_context(|| format!("{list_url} does not list {name}"))?;
 
-        download(&url, &entry.join(&name), &step)?;
-        let found = Digest::of_file(&entry.join(&name))?;
+        download(&url, &tarball, &step)?;
+        let found = Digest::of_file(&tarball)?;
         ensure!(found == expected, "{url} has SHA-256 {found}, but {expected} is published");
+
+        let signature = tarball.with_extension("sign");
+        match download(&format!("{}sign", url.trim_end_matches("xz")), &signature, &step) {
+            Ok(()) => keyring
+                .verify(&tarball, &signature, cache.scratch()?.path())
+                .with_context(|| format!("{url} is refused"))?,
+            Err(error) if may_be_unsigned => progress::note(format_args!(
+                "warning: only the mirror vouches for {name}, as it gives no signature: {error}"
+            )),
+            Err(error) => return Err(error.context("the mirror must also have its signature")),
+        }
         step.finish();
         Ok(())
     })?;
@@ -49,7 +74,8 @@ fn location(release: &str) -> Result<(String, String)> {
         .map(str::parse)
         .collect::<Result<_, _>>()
         .ok()
-        .with_context(|| format!("`{release}` is not a stable release; use --kernel-src"))?;
+        .with_context(|| format!("only final releases are published with a signature. Get {release} with git or as a \
+             tarball, and name it with --kernel-src"))?;
     let version = if numbers.len() == 3 { release.strip_suffix(".0") } else { None };
     Ok((format!("v{}.x", numbers[0]), format!("linux-{}.tar.xz", version.unwrap_or(release))))
 }

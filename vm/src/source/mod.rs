@@ -8,24 +8,30 @@ mod linked_folder;
 mod links;
 mod listing;
 mod manifest;
+mod packaged;
+mod release;
+mod signature;
 mod stamp;
 
-use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
+use self::fetch::IfUnsigned;
 pub use self::file::SourceFile;
 pub use self::manifest::Manifest;
+pub(crate) use self::packaged::installed_tarball;
+pub use self::packaged::packaged_tarball;
 use crate::digest::{Digest, Key};
 use crate::error::OrUsage;
 use crate::files::Content;
 use crate::host::Host;
 use crate::patches::Series;
 use crate::process;
+use crate::target::Base;
 
 /// The files that something depends on, by their path in the tree.
 pub type Scope = fn(&str) -> bool;
@@ -50,36 +56,50 @@ impl Source {
     pub fn open(host: &Host, path: Option<&Path>) -> Result<Source> {
         match path {
             Some(path) => Source::at(host, path),
-            None => {
-                let series = Series::load(&host.assets.patches())?;
-                Source::near(host, series.base().context("patches/series names no base")?)
-            }
+            None => Source::near(host, &own_base(host)?),
         }
     }
 
     /// Debian's source package for the branch of `release` or, without one, `release` itself.
     pub fn near(host: &Host, release: &str) -> Result<Source> {
-        let branch = release.split(['.', '-']).take(2).collect::<Vec<_>>().join(".");
-        let packaged = packaged_tarball(&branch);
-        if packaged.exists() {
-            return Source::at(host, &packaged);
+        let version = release::supported_version(release).context("cannot use the series' base")?;
+        let branch = version.to_string();
+        match installed_tarball(&host.cache, &branch) {
+            Some(tarball) => Source::at(host, &tarball),
+            None => Source::fetch(host, release).with_context(|| {
+                let packaged = packaged_tarball(&branch);
+                let packaged = packaged.display();
+                format!("{packaged} is not installed, and fetching Linux {release} failed")
+            }),
         }
-        let tarball = fetch::release(&host.cache, release).with_context(|| {
-            format!("{} is not installed, and fetching Linux {release} failed", packaged.display())
-        })?;
-        Source::at(host, &tarball)
+    }
+
+    fn fetch(host: &Host, release: &str) -> Result<Source> {
+        let is_own = own_base(host).is_ok_and(|own| own == release);
+        let if_unsigned = if is_own { IfUnsigned::Refuse } else { IfUnsigned::Warn };
+        let source = Source::at(host, &fetch::release(&host.cache, release, if_unsigned)?)?;
+        // A signature does not cover the file's name.
+        ensure!(
+            [release, &format!("{release}.0")].contains(&source.release()),
+            "the mirror gave Linux {} instead; run `clean`, and use another",
+            source.release()
+        );
+        Ok(source)
     }
 
     fn at(host: &Host, path: &Path) -> Result<Source> {
         let unusable = format!("cannot use {} as kernel source", path.display());
         let path = path.canonicalize().or_usage(&unusable)?;
         if path.is_dir() {
-            let release = release_of(&path).or_usage(&unusable)?;
+            let release = release::of(&path).or_usage(&unusable)?;
+            release::supported_version(&release).context(unusable)?;
             let scan = directory::scan(&host.cache, &path)?;
             return Ok(Source { dir: path, release, origin: Origin::Directory(scan.into()) });
         }
-        let (dir, digest) = archive::unpack(&host.cache, &path).context(unusable)?;
-        Ok(Source { release: release_of(&dir)?, dir, origin: Origin::Archive(digest) })
+        let (dir, digest) = archive::unpack(&host.cache, &path).context(unusable.clone())?;
+        let release = release::of(&dir)?;
+        release::supported_version(&release).context(unusable)?;
+        Ok(Source { release, dir, origin: Origin::Archive(digest) })
     }
 
     /// Only for reading. A developer's tree may also hold build products and `.git`.
@@ -150,34 +170,8 @@ impl Source {
     }
 }
 
-/// Where Debian's `linux-source-BRANCH` puts its tarball.
-pub fn packaged_tarball(branch: &str) -> PathBuf {
-    let folder = env::var_os("PERFSIEVE_SOURCE_PACKAGES").unwrap_or_else(|| "/usr/src".into());
-    Path::new(&folder).join(format!("linux-source-{branch}.tar.xz"))
-}
-
-fn release_of(tree: &Path) -> Result<String> {
-    let makefile = crate::files::read_or_empty(&tree.join("Makefile"))?;
-    parse_release(&makefile).context("it has no Makefile that gives a kernel version")
-}
-
-fn parse_release(makefile: &str) -> Option<String> {
-    let field = |wanted: &str| {
-        let mut assignments = makefile.lines().filter_map(|line| line.split_once('='));
-        assignments.find(|(name, _)| name.trim() == wanted).map(|(_, value)| value.trim())
-    };
-    let numbers = [field("VERSION")?, field("PATCHLEVEL")?, field("SUBLEVEL")?];
-    Some(numbers.join(".") + field("EXTRAVERSION").unwrap_or_default())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reads_the_release_from_the_makefile() {
-        let makefile = "# a\nVERSION = 6\nPATCHLEVEL = 13\nSUBLEVEL = 0\nEXTRAVERSION = -rc2\n";
-        assert_eq!(parse_release(makefile).as_deref(), Some("6.13.0-rc2"));
-        assert_eq!(parse_release("VERSION = 6\nall:\n"), None);
-    }
+/// The release of the series that perfsieve carries.
+fn own_base(host: &Host) -> Result<String> {
+    let series = Series::load(&Base::DEFAULT.series_folder(&host.assets))?;
+    Ok(series.base().context("patches/series names no base")?.to_owned())
 }

@@ -58,7 +58,7 @@ fn the_base_is_fetched_once_and_only_if_its_digest_is_the_published_one() {
     on_mirror("truncate --size=-1 linux-6.1.7.tar.xz");
     build().expect(125).says("is published");
     on_mirror("cp ../../good.tar.xz linux-6.1.7.tar.xz");
-    let image = build().says("Fetching http://127.0.0.1").image();
+    let image = build().says("Fetching http://127.0.0.1").says("gives no signature").image();
     assert_eq!(values(&image), ["new-a", "stock-b"]);
 
     toy.shell("rm -r mirror");

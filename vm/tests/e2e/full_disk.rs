@@ -1,38 +1,29 @@
 //! A cache on a file system that is really full: a small tmpfs, in a namespace of the test's own.
 
 use std::fs;
-use std::io::{self, Write};
 
+use crate::namespace::{self, UNSHARE};
 use crate::toy::{Outcome, Toy, values, variable};
 
 const PAGE_KIB: usize = 4;
 
 #[test]
-fn a_tarball_builds_once_there_is_room() {
+fn a_tarball_builds_once_there_is_room_in_a_namespace() {
     fill_at_each_stage("linux.tar.gz", &["tar failed", "cannot build Linux", "cannot copy"]);
 }
 
 #[test]
-fn a_developers_tree_builds_once_there_is_room() {
+fn a_developers_tree_builds_once_there_is_room_in_a_namespace() {
     fill_at_each_stage(Toy::TREE, &["/linux/kernel/a.c", "cannot build Linux", "cannot copy"]);
 }
 
 /// Gives the build one more page each time, until that is enough. Each of `stages` must be in the
 /// message of some failure.
 fn fill_at_each_stage(source: &str, stages: &[&str]) {
+    namespace::require();
     let toy = Toy::new().packed();
     toy.write_patch("a.patch", "kernel/a.c", &variable("a", "stock-a"), &variable("a", "new-a"));
     toy.shell("mkdir cache");
-    let probe = on_tmpfs(&toy, PAGE_KIB, "true");
-    if probe.status != Some(0) {
-        // Unlike `eprintln!`, this is shown for a test that passes.
-        let reason = probe.stderr.trim();
-        let note = format!(
-            "NOT TESTED: a full disk, as this host gives no mount namespace ({reason}). \
-             Only cache::failed_writes_poison_nothing covers failed writes.\n"
-        );
-        return io::stderr().write_all(note.as_bytes()).unwrap();
-    }
     let build =
         format!("\"$PERFSIEVE\" build kernel -j1 --patches a.patch --kernel-src '{source}'");
     let script = format!(
@@ -65,6 +56,5 @@ fn fill_at_each_stage(source: &str, stages: &[&str]) {
 
 fn on_tmpfs(toy: &Toy, kib: usize, script: &str) -> Outcome {
     let script = format!("mount -t tmpfs -o size={kib}k tmpfs cache\n{script}");
-    let unshare = ["unshare", "--map-root-user", "--mount", "sh", "-ec", &script];
-    Outcome::of(toy.command("env").args(unshare))
+    Outcome::of(toy.command("env").args(UNSHARE).args(["sh", "-ec", &script]))
 }

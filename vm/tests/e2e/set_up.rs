@@ -1,42 +1,210 @@
-//! scripts/set-up, with stand-ins for everything that would change the host.
+//! scripts/set-up and `doctor`, with stand-ins for everything that would change the host.
 
+use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use crate::toy::{Outcome, Toy};
 
-/// A Debian 12 on which an ordinary user lacks the packages in `missing`.
-fn set_up(toy: &Toy, missing: &str) -> Outcome {
-    let record = "echo \"${0##*/} $*\" >>\"$TOY_JOURNAL\"";
-    let query = format!("case ' {missing} ' in *\" $3 \"*) exit 1 ;; esac; printf installed");
-    let stand_ins = [
-        ("sudo", record),
-        ("dpkg-query", &query),
-        ("id", "echo 1000"),
-        ("grep", ""),
-        ("cargo", ""),
-    ];
-    for (name, script) in stand_ins {
-        toy.write(&format!("bin/{name}"), &format!("#!/bin/sh\n{script}\n"));
+const DEBIAN_12: &str = "ID=debian\nVERSION_CODENAME=bookworm";
+const DEBIAN_13: &str = "ID=debian\nVERSION_CODENAME=trixie";
+const APT: &str = "apt-get install --yes --no-remove --no-upgrade --no-install-recommends";
+
+/// What the scripts themselves run.
+const REAL: &str = "cat chmod cp dirname env head mkdir mktemp mv paste rm sed tar";
+
+/// A system on which an ordinary user has everything but some programs and sources.
+struct System(Toy);
+
+impl System {
+    fn new(os_release: &str, missing: &[&str]) -> System {
+        let toy = Toy::new();
+        toy.write("os-release", &format!("PRETTY_NAME='Toy OS'\n{os_release}\n"));
+        toy.write("stand-in", include_str!("set_up.sh"));
+        toy.write("libclang.so", "");
+        let listed = include_str!("../../packages.txt").split_whitespace();
+        let programs: Vec<_> = listed.filter_map(|word| word.strip_prefix("program:")).collect();
+        toy.shell(&format!(
+            "chmod +x stand-in; mkdir bin packages tmp
+             for name in {} id sudo apt-get apt-config dpkg-deb dnf pacman; do
+                 ln -s ../stand-in bin/$name
+             done
+             for name in {REAL}; do ln -sf \"$(command -v $name)\" bin/; done
+             for branch in 6.1 6.12 7.3; do touch packages/linux-source-$branch.tar.xz; done
+             for name in {}; do rm -f bin/$name packages/$name.tar.xz; done",
+            programs.join(" ").replace('|', " "),
+            missing.join(" "),
+        ));
+        System(toy)
     }
-    toy.shell("chmod +x bin/*; ln -s \"$(command -v dirname)\" bin/; ln -s id bin/flex");
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/set-up");
-    Outcome::of(toy.command("/bin/sh").arg(script).env("PATH", toy.path("bin")))
+
+    /// Tells the stand-ins what the package manager would do.
+    fn with(self, name: &str, text: &str) -> System {
+        self.0.write(name, text);
+        self
+    }
+
+    fn set_up(&self, level: &str) -> Outcome {
+        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/set-up");
+        self.run(self.0.command("/bin/sh").arg(script).arg(level))
+    }
+
+    fn doctor(&self) -> Outcome {
+        self.run(&mut self.0.perfsieve(&["doctor"]))
+    }
+
+    fn run(&self, command: &mut Command) -> Outcome {
+        let paths = [
+            ("PATH", "bin"),
+            ("TMPDIR", "tmp"),
+            ("TOY", "."),
+            ("LIBCLANG_PATH", "libclang.so"),
+            ("PERFSIEVE_OS_RELEASE", "os-release"),
+        ];
+        let outcome =
+            Outcome::of(command.envs(paths.map(|(name, path)| (name, self.0.path(path)))));
+        assert_eq!(self.0.shell("ls -A tmp"), "");
+        outcome
+    }
+
+    /// What was changed as root.
+    fn changes(&self) -> Vec<String> {
+        self.0.actions()
+    }
 }
 
 #[test]
-fn installs_only_what_the_main_job_lacks_and_says_so() {
-    let toy = Toy::new();
-
-    set_up(&toy, "flex bison libelf-dev sparse").expect(0).says("apt-get: bison libelf-dev\n");
-
-    let install = "apt-get install --yes --no-install-recommends bison libelf-dev";
-    let install = format!("sudo env DEBIAN_FRONTEND=noninteractive {install}");
-    assert_eq!(toy.actions(), ["sudo apt-get update", &install]);
+fn set_up_runs_the_command_that_doctor_prints() {
+    let dnf = "dnf install --assumeyes --setopt=install_weak_deps=0";
+    let cases = [
+        (DEBIAN_12, APT, "xz-utils pahole qemu-system-x86 linux-source-6.1", " shellcheck"),
+        ("ID=mint\nID_LIKE='ubuntu debian'", APT, "xz-utils pahole qemu-system-x86", " shellcheck"),
+        ("ID=fedora", dnf, "xz dwarves qemu-system-x86-core", " ShellCheck"),
+        (
+            "ID=arch",
+            "pacman --sync --needed --noconfirm",
+            "xz pahole qemu-system-x86",
+            " shellcheck",
+        ),
+    ];
+    for (os_release, install, main, test) in cases {
+        let missing = ["xz", "pahole", "qemu-system-x86_64", "linux-source-6.1", "shellcheck"];
+        let system = System::new(os_release, &missing);
+        let report = system.doctor().expect(125).stdout;
+        for (level, more) in [("main", ""), ("test", test)] {
+            let command = format!("{install} {main}{more}");
+            assert!(report.contains(&format!(" {command}\n")), "no {command:?} in:\n{report}");
+            system.set_up(level).expect(0).says(&format!(": {main}{more}\n"));
+            assert_eq!(system.changes().last(), Some(&command));
+        }
+    }
 }
 
 #[test]
 fn needs_no_sudo_when_nothing_is_missing() {
-    let toy = Toy::new();
-    assert_eq!(set_up(&toy, "").expect(0).stderr, "");
-    assert_eq!(toy.actions(), [""; 0]);
+    for os_release in [DEBIAN_12, "ID=gentoo"] {
+        let system = System::new(os_release, &["sudo", "sparse"]);
+        assert_eq!(system.set_up("main").expect(0).stderr, "");
+        assert!(system.doctor().expect(0).stdout.starts_with("vm-test: nothing is missing\n"));
+    }
+}
+
+#[test]
+fn without_sudo_the_command_is_left_to_the_user() {
+    let system = System::new(DEBIAN_12, &["sudo", "flex"]);
+    system.set_up("main").expect(125).says(&format!("apt-get update && {APT} flex\n"));
+}
+
+#[test]
+fn an_unknown_distribution_is_named_with_what_it_lacks() {
+    let system = System::new("ID=gentoo", &["pahole"]);
+    system.set_up("main").expect(125).says("not of Toy OS").says("pahole").says("generates BTF");
+    let report = system.doctor().expect(125).stdout;
+    assert!(report.contains("Install those yourself") && report.contains("Toy OS"), "{report}");
+    assert_eq!(system.changes(), [""; 0]);
+}
+
+#[test]
+fn each_upgrade_is_named_first() {
+    let dnf = "Installing:\n flex x86_64 2.6 fedora 1 MiB\nUpgrading:\n glibc x86_64 2.42 updates 6 MiB\n   \
+        replacing glibc x86_64 2.41 fedora 6 MiB\nInstalling dependencies:\n m4 x86_64 1.4 fedora 1 MiB\n";
+    let cases = [
+        (
+            DEBIAN_12,
+            "Inst libc6 [2.36-1] (2.36-2 D [amd64])\nInst m4 (1.4 D [amd64]) [a:amd64 ]\n",
+            "libc6 2.36-1 -> 2.36-2",
+        ),
+        ("ID=fedora", dnf, "glibc"),
+        ("ID=arch", "glibc\nm4\nflex\n", "glibc"),
+    ];
+    for (os_release, plan, upgrade) in cases {
+        let system = System::new(os_release, &["flex"]).with("plan", plan);
+        system.set_up("main").expect(0).says(&format!("installed packages:\n  {upgrade}\nRunning"));
+    }
+}
+
+#[test]
+fn only_a_package_that_would_remove_another_comes_from_backports() {
+    let system = System::new(DEBIAN_12, &["flex", "qemu-system-x86_64"]).with("conflict", "");
+
+    system.set_up("main").expect(0).says("qemu-system-x86 from bookworm-backports");
+
+    let [update, ordinary, backported] = &system.changes()[..] else { panic!() };
+    assert_eq!([update, ordinary], ["apt-get update", &format!("{APT} flex")]);
+    assert!(backported.starts_with(APT), "{backported}");
+    assert!(
+        backported.ends_with("/apt.conf -t bookworm-backports qemu-system-x86"),
+        "{backported}"
+    );
+}
+
+#[test]
+fn so_does_one_that_does_not_go_with_a_backported_library() {
+    let system = System::new(DEBIAN_12, &["pahole"]).with("unmet", "");
+    system.set_up("main").expect(0).says("pahole from bookworm-backports");
+    assert!(system.changes()[1].ends_with(" -t bookworm-backports pahole"));
+}
+
+#[test]
+fn nothing_is_installed_if_a_package_would_have_to_go() {
+    let system = System::new(DEBIAN_12, &["flex", "qemu-system-x86_64"]).with("conflict", "always");
+    system.set_up("main").expect(125).says("would remove: qemu-utils\n").says("qemu-system-x86");
+    assert_eq!(system.changes(), ["apt-get update"]);
+}
+
+#[test]
+fn dnf_may_not_replace_a_package_with_another() {
+    let plan = "Installing:\n flex noarch 2.6 fedora 1 M\n     replacing  lex.noarch 1-1\n\
+        Removing dependent packages:\n yacc noarch 1-1 @System 1 M\n";
+    let system = System::new("ID=fedora", &["flex"]).with("plan", plan);
+    system.set_up("main").expect(125).says("would remove: lex.noarch yacc");
+    assert_eq!(system.changes(), [""; 0]);
+}
+
+#[test]
+fn a_source_that_the_release_lacks_comes_from_another_suite_of_its_mirror() {
+    let system = System::new(DEBIAN_13, &["linux-source-6.1", "linux-source-7.3"]);
+    let report = system.doctor().expect(0).stdout;
+    assert!(report.contains("unpacks linux-source-6.1 from Debian's bookworm"), "{report}");
+
+    system.set_up("test-all").expect(0);
+
+    // The stand-in's package holds the sources list with which it was downloaded.
+    let list = |branch| {
+        let path = system.0.path(&format!("cache/tools/sources/linux-source-{branch}.tar.xz"));
+        let signed = "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ";
+        fs::read_to_string(path).unwrap().trim().replace(signed, "")
+    };
+    assert_eq!(list("6.1"), "file:/own/ bookworm main\nfile:/own-security bookworm-security main");
+    assert_eq!(list("7.3"), "file:/own/ trixie-backports main");
+    assert_eq!(system.changes(), [""; 0]);
+    assert_eq!(system.set_up("test-all").expect(0).stderr, "");
+    assert!(!system.doctor().expect(0).stdout.contains(": missing"));
+}
+
+#[test]
+fn a_damaged_source_package_leaves_nothing_behind() {
+    let system = System::new(DEBIAN_13, &["linux-source-6.1"]).with("damaged", "");
+    system.set_up("main").expect(0).says("linux-source-6.1 could not be unpacked");
+    assert_eq!(system.0.shell("ls -A cache/tools/sources"), "");
 }

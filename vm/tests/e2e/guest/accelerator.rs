@@ -1,12 +1,11 @@
 //! KVM on trial. A namespace shows the runner a host with KVM, and a script plays QEMU under it.
 
 use std::fs;
-use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
 
 use super::interruptions::through;
 use super::{DEBUG_KERNEL, Run, assert_holds};
+use crate::namespace::{self, UNSHARE};
 use crate::toy::Outcome;
 
 /// Its boot id is the test's own, so the cache learns nothing about the real host.
@@ -29,13 +28,8 @@ exec qemu-system-x86_64 "$@"
 
 #[test]
 #[ignore = "boots a guest"]
-fn a_hang_is_kvm_s_fault_only_until_a_guest_has_booted_under_it() {
-    let unshare = ["unshare", "--map-root-user", "--mount"];
-    if !through(&unshare, &Command::new("true")).status().is_ok_and(|status| status.success()) {
-        // Unlike `eprintln!`, this is shown for a test that passes.
-        let note = b"NOT TESTED: the fallback from KVM, as this host gives no mount namespace\n";
-        return io::stderr().write_all(note).unwrap();
-    }
+fn a_hang_is_kvm_s_fault_only_until_a_guest_has_booted_under_it_in_a_namespace() {
+    namespace::require();
     let host = tempfile::tempdir().unwrap();
     let path = |name| host.path().join(name);
     fs::create_dir(path("dev")).unwrap();
@@ -47,7 +41,7 @@ fn a_hang_is_kvm_s_fault_only_until_a_guest_has_booted_under_it() {
     let boot = |under_kvm: &str, options: &str| {
         let run = Run::new();
         let inner = run.faults(&format!("survivor --append no_timer_check {options}"));
-        let mut command = through(&[&unshare[..], &script].concat(), &inner);
+        let mut command = through(&[&UNSHARE[..], &script].concat(), &inner);
         Outcome::of(command.env("UNDER_KVM", under_kvm))
     };
     let fallback = "Booting again with TCG (the guest did not report in under KVM)";

@@ -1,4 +1,4 @@
-//! What the host must provide, as listed in packages.txt, and how to tell that it does.
+//! How to tell that the host has something. scripts/lib/needs.sh gives set-up the same answers.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -6,22 +6,6 @@ use std::{env, fmt, fs};
 
 use crate::cache::Cache;
 use crate::{process, source};
-
-#[derive(Debug)]
-pub struct Requirement {
-    pub need: Need,
-    /// On Debian 12.
-    pub package: Option<&'static str>,
-    pub probe: Probe,
-    pub purpose: &'static str,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Need {
-    Main,
-    Test,
-    Optional,
-}
 
 #[derive(Debug)]
 pub enum Probe {
@@ -37,13 +21,6 @@ pub enum Probe {
     },
 }
 
-pub fn requirements() -> impl Iterator<Item = Requirement> {
-    let lines = include_str!("../packages.txt").lines();
-    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
-        Requirement::parse(line).unwrap_or_else(|| panic!("packages.txt: bad line: {line}"))
-    })
-}
-
 /// A program in `PATH`, or among those that scripts/set-up keeps in the cache.
 pub fn tool(cache: &Cache, program: &str) -> Option<PathBuf> {
     process::which(program).or_else(|| {
@@ -52,10 +29,10 @@ pub fn tool(cache: &Cache, program: &str) -> Option<PathBuf> {
     })
 }
 
-impl Requirement {
-    pub fn is_met(&self, cache: &Cache) -> bool {
+impl Probe {
+    pub(super) fn is_met(&self, cache: &Cache) -> bool {
         let has_program = |name| tool(cache, name).is_some();
-        match self.probe {
+        match *self {
             Probe::Program(names) => names.split('|').any(has_program),
             Probe::Header(name) => succeeds("gcc", &["-E", "-include", name, "-xc", "/dev/null"]),
             Probe::Library(name) => has_library(name),
@@ -63,29 +40,13 @@ impl Requirement {
                 .iter()
                 .any(|python| succeeds(python, &["-c", &format!("import {name}")])),
             Probe::Source { branch, or_program } => {
-                source::packaged_tarball(branch).exists() || or_program.is_some_and(has_program)
+                source::installed_tarball(cache, branch).is_some()
+                    || or_program.is_some_and(has_program)
             }
         }
     }
 
-    fn parse(line: &'static str) -> Option<Requirement> {
-        let word = |text: &'static str| text.trim_start().split_once(' ');
-        let (need, rest) = word(line)?;
-        let (package, rest) = word(rest)?;
-        let (probe, purpose) = word(rest)?;
-        let need = match need {
-            "main" => Need::Main,
-            "test" => Need::Test,
-            "optional" => Need::Optional,
-            _ => return None,
-        };
-        let package = Some(package).filter(|name| *name != "-");
-        Some(Requirement { need, package, probe: Probe::parse(probe)?, purpose: purpose.trim() })
-    }
-}
-
-impl Probe {
-    fn parse(text: &'static str) -> Option<Probe> {
+    pub(super) fn parse(text: &'static str) -> Option<Probe> {
         Some(match text.split_once(':')? {
             ("program", names) => Probe::Program(names),
             ("header", name) => Probe::Header(name),

@@ -1,0 +1,100 @@
+//! The tables that the runner shares with scripts/set-up. Each file's head explains its columns.
+
+use super::Probe;
+use crate::cache::Cache;
+
+/// Each level needs all that the ones before it do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Main,
+    Test,
+    TestAll,
+    Optional,
+}
+
+/// A line of packages.txt.
+#[derive(Debug, Clone)]
+pub(crate) struct Row {
+    pub level: Level,
+    pub purpose: &'static str,
+    pub(super) kernel_need: KernelNeed,
+    probe: &'static str,
+    cells: Vec<&'static str>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum KernelNeed {
+    Never,
+    Always,
+    /// The option's name, without `CONFIG_`.
+    WithOption(&'static str),
+}
+
+/// A line of distributions.txt.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Distribution {
+    pub id: &'static str,
+    pub refresh: Option<&'static str>,
+    pub install: &'static str,
+    column: usize,
+}
+
+pub(crate) fn rows() -> impl Iterator<Item = Row> {
+    lines_of(include_str!("../../packages.txt"))
+        .map(|line| Row::parse(line).unwrap_or_else(|| panic!("packages.txt: bad line: {line}")))
+}
+
+pub(super) fn distributions() -> impl Iterator<Item = Distribution> {
+    lines_of(include_str!("../../distributions.txt")).enumerate().map(|(column, line)| {
+        let [id, refresh, install] = line.split('|').collect::<Vec<_>>()[..] else {
+            panic!("distributions.txt: bad line: {line}")
+        };
+        Distribution { id, refresh: Some(refresh).filter(|text| !text.is_empty()), install, column }
+    })
+}
+
+impl Row {
+    pub fn probe(&self) -> Probe {
+        Probe::parse(self.probe).expect("checked when the row was read")
+    }
+
+    pub fn is_met(&self, cache: &Cache) -> bool {
+        self.probe().is_met(cache)
+    }
+
+    pub(super) fn cell(&self, distribution: Distribution) -> Option<&'static str> {
+        let cell = self.cells[distribution.column];
+        Some(if cell == "=" { self.cells[0] } else { cell }).filter(|cell| *cell != "-")
+    }
+
+    /// Without the probe's alternatives, if the distribution has a package of its first choice.
+    pub(super) fn narrowed_for(self, distribution: Distribution) -> Row {
+        let first_choice = self.probe.split('|').next().unwrap_or_default();
+        let name = first_choice.split_once(':').unwrap_or_default().1;
+        let is_packaged = self.cell(distribution).is_some_and(|cell| cell.contains(name));
+        if is_packaged { Row { probe: first_choice, ..self } } else { self }
+    }
+
+    fn parse(mut line: &'static str) -> Option<Row> {
+        let mut word = || {
+            let word;
+            (word, line) = line.trim_start().split_once(' ')?;
+            Some(word)
+        };
+        let (level, kernel_need) = match word()? {
+            "main" => (Level::Main, KernelNeed::Never),
+            "kernel" => (Level::Main, KernelNeed::Always),
+            "test" => (Level::Test, KernelNeed::Never),
+            "test-all" => (Level::TestAll, KernelNeed::Never),
+            "optional" => (Level::Optional, KernelNeed::Never),
+            other => (Level::Main, KernelNeed::WithOption(other.strip_prefix("kernel:")?)),
+        };
+        let probe = word().filter(|probe| Probe::parse(probe).is_some())?;
+        let cells = distributions().map(|_| word()).collect::<Option<_>>()?;
+        Some(Row { level, kernel_need, probe, cells, purpose: line.trim() })
+    }
+}
+
+fn lines_of(table: &str) -> impl Iterator<Item = &str> {
+    table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+}

@@ -1,0 +1,33 @@
+#!/bin/sh
+# Stands in for each program that is a link to it. Files in $TOY say how the system behaves.
+set -eu
+
+plan() {
+	[ ! -e "$TOY/plan" ] || cat "$TOY/plan"
+}
+
+conflicts() {
+	[ -e "$TOY/conflict" ] || return
+	case $* in
+	*-backports*) [ -s "$TOY/conflict" ] ;;
+	*qemu-system-x86*) ;;
+	*) false ;;
+	esac
+}
+
+case "${0##*/} $*" in
+'id -u') echo 1000 ;;
+sudo*--assumeno*) plan && exit 1 ;;
+sudo*) echo "$*" | sed 's/^env DEBIAN_FRONTEND=[a-z]* //' >>"$TOY_JOURNAL" ;;
+apt-get*'--simulate --remove pahole') [ ! -e "$TOY/unmet" ] ;;
+apt-get*--simulate*) if conflicts "$@"; then echo 'Remv qemu-utils [10.0]'; else plan; fi ;;
+apt-get*'Label: Debian') echo file:/own/ ;;
+apt-get*' download '*)
+	mkdir -p usr/src
+	cp "${2%/*}/sources.list" "usr/src/$5.tar.xz"
+	tar --create --file "$5_1_all.deb" "./usr/src/$5.tar.xz"
+	;;
+dpkg-deb*) if [ -e "$TOY/damaged" ]; then head --bytes=520 "$2"; else cat "$2"; fi ;;
+pacman*--print*) plan ;;
+pacman*--query*) echo glibc ;;
+esac
