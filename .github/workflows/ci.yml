@@ -21,8 +21,36 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 10
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: docker://rhysd/actionlint:1.7.12
+
+  quick:
+    runs-on: ubuntu-latest
+    container:
+      image: rust:1.95-${{ matrix.system }}
+      # Some tests make a mount namespace.
+      options: --cap-add SYS_ADMIN --security-opt apparmor=unconfined
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [bookworm, trixie]
+    steps:
+      - uses: actions/checkout@v6
+      - uses: ./.github/actions/prepare
+      - run: make quick
+
+  # The main job as a newcomer gets it: nothing is installed, and nothing is cached.
+  debian-13:
+    runs-on: ubuntu-latest
+    container:
+      image: rust:1.95-slim-trixie
+      options: --device /dev/kvm
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v6
+      - run: apt-get update && apt-get install --yes make
+      - run: make
 
   # Each kernel and each of the guest's tools is built once, and the jobs below restore it.
   kernel:
@@ -33,7 +61,7 @@ jobs:
       matrix:
         profile: [default, debug]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: ./.github/actions/prepare
         with:
           profiles: ${{ matrix.profile }}
@@ -42,13 +70,14 @@ jobs:
       - if: matrix.profile == 'default'
         run: |
           cargo xtask build kernel --patches none
-          scripts/set-up test
           cargo xtask vm-run --tool test_progs --tool perf-upstream -- true
 
   suite:
     needs: kernel
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      options: --device /dev/kvm
     timeout-minutes: 60
     strategy:
       fail-fast: false
@@ -56,7 +85,7 @@ jobs:
         profile: [default, debug]
         shard: [1, 2]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: ./.github/actions/prepare
         with:
           profiles: ${{ matrix.profile }}
@@ -64,25 +93,35 @@ jobs:
           cargo xtask vm-test --profile ${{ matrix.profile }}
           --shard ${{ matrix.shard }}/2 --junit junit.xml
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: results-${{ matrix.profile }}-${{ matrix.shard }}
           path: |
             junit.xml
             ${{ env.PERFSIEVE_CACHE }}/runs
 
+  # With the jobs above, this is all of `make test-all`.
   checks:
     needs: kernel
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
-    timeout-minutes: 90
+    container:
+      image: rust:1.95-bookworm
+      options: --device /dev/kvm --cap-add SYS_ADMIN --security-opt apparmor=unconfined
+    timeout-minutes: 180
     strategy:
       fail-fast: false
       matrix:
-        targets: [lint host-tests series, suite virtme-ng end-to-end, stock, installed]
+        targets:
+          - series
+          - suite virtme-ng end-to-end
+          - stock
+          - installed
+          - mainline
+          - mainline-debug
+          - long-tests
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - uses: ./.github/actions/prepare
         with:
-          profiles: ${{ contains(matrix.targets, 'end-to-end') && 'default debug' || 'default' }}
+          profiles: default debug
       - run: make ${{ matrix.targets }}

@@ -3,25 +3,26 @@ description: Installs the packages, and restores finished kernels, tools and car
 
 inputs:
   profiles:
-    description: The kernel profiles that the job boots, separated by spaces.
-    required: true
+    description: The profiles of 6.1 that the job boots, separated by spaces.
+    default: ''
 
 runs:
   using: composite
   steps:
-    - run: scripts/set-up
+    - run: scripts/set-up test
       shell: sh
-    # Debian moves these without any change in this repository. Not every job installs 6.12.
+    # Debian moves these without any change in this repository.
     - id: key
       run: |
-        dpkg-query --show linux-source-6.1 gcc-12 clang-19 binutils pahole >"$RUNNER_TEMP/versions"
-        apt-cache show --no-all-versions linux-source-6.12 | grep ^Version: >>"$RUNNER_TEMP/versions"
+        dpkg-query --show gcc clang-19 binutils pahole libc6 >"$RUNNER_TEMP/versions"
+        sha256sum "$(scripts/source-tarball 6.1)" "$(scripts/source-tarball 6.12)" >>"$RUNNER_TEMP/versions"
         echo "digest=$(sha256sum <"$RUNNER_TEMP/versions" | cut -c-16)-$FILES" >>"$GITHUB_OUTPUT"
+        echo "system=$(. /etc/os-release && echo "$VERSION_CODENAME")" >>"$GITHUB_OUTPUT"
       env:
-        FILES: ${{ hashFiles('patches/**', 'kernel-config/**', 'vm/src/kernel/**', 'vm/src/tree/**', 'vm/src/userspace/**') }}
+        FILES: ${{ hashFiles('patches/**', 'kernel-config/**', 'vm/src/kernel/**', 'vm/src/target/**', 'vm/src/tree/**', 'vm/src/userspace/**') }}
       shell: sh
     - if: contains(inputs.profiles, 'default')
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: |
           ${{ env.PERFSIEVE_CACHE }}/store/kernel-*
@@ -29,15 +30,15 @@ runs:
           ${{ env.PERFSIEVE_CACHE }}/store/selftest-*
         key: kernel-default-${{ steps.key.outputs.digest }}
     - if: contains(inputs.profiles, 'debug')
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: |
           ${{ env.PERFSIEVE_CACHE }}/store/kernel-*
           ${{ env.PERFSIEVE_CACHE }}/store/perf-*
         key: kernel-debug-${{ steps.key.outputs.digest }}
-    - uses: actions/cache@v4
+    - uses: actions/cache@v5
       with:
         path: |
           /usr/local/cargo/registry
           target
-        key: cargo-${{ github.job }}-${{ hashFiles('Cargo.lock') }}
+        key: cargo-${{ steps.key.outputs.system }}-${{ github.job }}-${{ hashFiles('Cargo.lock') }}
