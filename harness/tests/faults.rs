@@ -172,10 +172,10 @@ fn floods_its_output() -> Result<()> {
     bail!("after the flood")
 }
 
-/// Far more reports than are kept, in bytes that are no text.
+/// Bytes that are no text, and far more reports than are kept.
 #[test]
 fn floods_the_console() -> Result<()> {
-    require_guest()?;
+    (0..20).try_for_each(|_| provoke("WARNING"))?;
     let line = [&b"BUG: "[..], &[0xff; 500], b"\n"].concat();
     (0..1000).try_for_each(|_| Ok(fs::write("/dev/kmsg", &line)?))
 }

@@ -21,6 +21,9 @@ impl Machine<'_> {
         loop {
             plan.link = self.link;
             let mut guest = self.start(&plan, allowed)?;
+            if self.gdb_socket.is_some() {
+                guest.session.outlast_a_halt();
+            }
             let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
             if let Some(identity) = guest.session.identity.take() {
                 self.kernel.identity.verify(&identity.version, &identity.notes)?;

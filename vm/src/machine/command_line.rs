@@ -7,6 +7,8 @@ use super::{Clock, Machine};
 pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
     // Nothing that a test does to the log level may hide a splat or drop a checkpoint.
     let mut line = "ignore_loglevel printk.devkmsg=on panic=-1 reboot=t mitigations=off".to_owned();
+    // These tell the kernel's own lines from a program's, and new lines from replayed ones.
+    line += " console_msg_format=syslog printk.time=1";
     // An oops kills one thread, and the rest of its process would wait for it until the deadline.
     line += " oops=panic";
     // Or a crash ahead of console_init() would leave no word.

@@ -14,8 +14,10 @@ use perfsieve_protocol::{Frame, MAX_PAYLOAD};
 use super::qemu::Started;
 use super::virtme;
 use crate::process::{EphemeralFolder, Group};
+use crate::progress::note;
 use crate::run_folder::ConsoleLog;
 use crate::verdict::capture::text;
+use crate::verdict::kernel_log::Line;
 use crate::verdict::session::{Ending, Session, Stage};
 
 /// Longer console lines are split.
@@ -24,6 +26,8 @@ const MAX_LINE: u64 = 4096;
 const TICK: Duration = Duration::from_secs(1);
 /// How long the last output of a killed emulator may take to arrive.
 const DRAIN_TIME: Duration = Duration::from_secs(10);
+/// How long a kernel that is about to halt may take to finish its report.
+const LAST_WORDS_TIME: Duration = Duration::from_secs(2);
 
 enum Message {
     Frame(Frame),
@@ -96,13 +100,31 @@ impl<'a> Guest<'a> {
         Ok(())
     }
 
+    /// The kernel's own messages until init first reported, or else until the guest died. They
+    /// have no priorities or time stamps, and keep their indentation.
+    #[allow(dead_code)]
+    pub(crate) fn boot_log(&self) -> &str {
+        self.session.boot_log()
+    }
+
     /// Waits for the current stage to end, one way or another. An error is the host's own.
     pub fn finish_stage(&mut self, limit: Duration, sink: Sink<'_>) -> Result<Stage> {
+        let stage = self.await_stage(limit, sink)?;
+        for notice in self.session.take_notices() {
+            note(format_args!("warning: {notice}"));
+        }
+        Ok(stage)
+    }
+
+    fn await_stage(&mut self, limit: Duration, sink: Sink<'_>) -> Result<Stage> {
         let started = Instant::now();
         let mut left = limit;
         let ending = loop {
             if let Some(stage) = self.session.complete_stage(started.elapsed()) {
                 return Ok(stage);
+            }
+            if self.session.is_about_to_halt() {
+                left = left.min(LAST_WORDS_TIME);
             }
             if left.is_zero() {
                 break Ending::Hang(limit);
@@ -156,7 +178,7 @@ impl<'a> Guest<'a> {
             Message::Frame(_) => corrupt("it holds a frame that only the host sends"),
             Message::Corrupt(why) => corrupt(&why),
             Message::Console(line) => {
-                self.console.append(&line)?;
+                self.console.append(&Line::without_priority(&line))?;
                 if self.pid_file.is_some() {
                     self.last_error = qemu_error_in(&text(&line)).or(self.last_error.take());
                 }

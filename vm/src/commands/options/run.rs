@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::error::OrUsage;
 use crate::host::Host;
+use crate::progress::note;
 use crate::run_folder::RunFolder;
 use crate::text;
 use crate::verdict::expectations::Expectations;
@@ -36,6 +37,7 @@ impl RunOptions {
                 .or_usage(format!("cannot read {name}"))?;
             all.extend(Expectations::parse(&name, &text).or_usage("bad expectation")?);
         }
+        all.warnings().iter().for_each(|warning| note(format_args!("warning: {warning}")));
         Ok(all)
     }
 

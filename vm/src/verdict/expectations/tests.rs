@@ -1,0 +1,122 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+const LINES: [&str; 7] = [
+    "# a comment",
+    "gate::* # no gate",
+    "pass: gate::refuses_* # any kernel does",
+    "",
+    "splat: ^BUG: soft lockup - CPU#0 # slow host",
+    "kernel: 6.12.*",
+    "crash: gate::race # upstream bug",
+];
+
+#[test]
+fn the_shipped_files_parse_and_hold_for_their_release_alone() {
+    let stock = include_str!("../../../../expectations/stock-6.1.txt");
+    let upstream = include_str!("../../../../expectations/linux-6.12.txt");
+    for (text, covered) in [(stock, [true, false]), (upstream, [false, true])] {
+        let all = Expectations::parse("shipped", text).unwrap();
+        let covers = |release| all.for_release(release).of("sample_gate::any").is_some();
+        assert_eq!(["6.1.195", "6.12.122"].map(covers), covered);
+    }
+}
+
+fn check(expectations: &Expectations) {
+    let (old, new) = (expectations.for_release("6.1.9"), expectations.for_release("6.12.1"));
+    let race = old.of("gate::race").unwrap();
+    assert_eq!((race.kind, &*race.reason, &*race.origin), (Expected::Fail, "no gate", "f:2"));
+    assert_eq!(new.of("gate::race").unwrap().kind, Expected::Crash);
+    assert!(old.of("gate::refuses_x").is_none() && old.of("other::gate::race").is_none());
+    assert_eq!(old.allows("x\nBUG: soft lockup - CPU#0 stuck"), Some("slow host"));
+    assert_eq!(old.allows("BUG: soft lockup - CPU#1 stuck"), None);
+}
+
+#[test]
+fn lines_may_end_in_a_carriage_return_alone() {
+    check(&Expectations::parse("f", &LINES.join("\r")).unwrap());
+}
+
+#[test]
+fn errors_name_the_line_and_the_cause() {
+    for (line, cause) in [
+        ("a::b", "has no reason"),
+        ("a::b #", "has no reason"),
+        ("a::b a reason # x", "expected one glob"),
+        ("a::[ # x", "not a valid glob"),
+        ("xfail: a # x", "`xfail:` is none of"),
+        ("splat: ( # x", "unclosed group"),
+        ("splat: # x", "has no pattern"),
+        ("kernel:", "expected one glob"),
+        ("kernel: 6.12..6.3", "the range is empty"),
+        ("a::b /open # x", "not a pattern between slashes"),
+        ("a::b /(/ # x", "unclosed group"),
+        ("pass: a::b /c/ # x", "takes no /PATTERN/"),
+    ] {
+        let error = format!("{:#}", Expectations::parse("f", &format!("\n{line}")).unwrap_err());
+        assert!(error.starts_with("f:2: ") && error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_kernel_line_names_a_series_a_glob_or_a_range() {
+    let releases = ["6.1.0-rc3", "6.1.195", "6.12.122+deb13", "7.3.8"];
+    for (named, held) in [
+        ("6.1.y", [1, 1, 0, 0]),
+        ("6.1.x", [1, 1, 0, 0]),
+        ("6.1", [1, 1, 0, 0]),
+        ("6.y", [1, 1, 1, 0]),
+        ("6.1.195", [0, 1, 0, 0]),
+        ("6.1*", [1, 1, 1, 0]),
+        ("*deb*", [0, 0, 1, 0]),
+        ("6.3..", [0, 0, 1, 1]),
+        ("6.3..6.12", [0, 0, 1, 0]),
+    ] {
+        let all = Expectations::parse("f", &format!("kernel: {named}\nt # why")).unwrap();
+        let holds = |release| u8::from(all.for_release(release).of("t").is_some());
+        assert_eq!((releases.map(holds), all.warnings()), (held, &[][..]), "{named}");
+    }
+}
+
+#[test]
+fn a_kernel_line_that_no_release_can_match_is_warned_of() {
+    for named in ["v6.1.*", "linux-6.1.y", ">=6.3", "6.1+", "6.1-rc3", "6.1.y-rt", "6", "6.1."] {
+        let all = Expectations::parse("f", &format!("kernel: {named}")).unwrap();
+        let start = format!("f:1: `kernel: {named}` matches no release");
+        assert!(matches!(all.warnings(), [only] if only.starts_with(&start)), "{named}");
+    }
+}
+
+#[test]
+fn the_line_that_decides_gives_the_pattern_for_the_output() {
+    let text = "fail: a::* /bad ioctl|^x/y$/ # why\na::b # why\nc /Error: c/ # why";
+    let all = Expectations::parse("f", text).unwrap();
+    let pattern = |test| all.reason_pattern_of(test).map(Regex::as_str);
+    assert_eq!(
+        ["a::a", "a::b", "c", "d"].map(pattern),
+        [Some("bad ioctl|^x/y$"), None, Some("Error: c"), None]
+    );
+    assert!(all.reason_pattern_of("a::a").unwrap().is_match("first\nx/y\nlast"));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn line_ends_a_bom_and_stray_spaces_change_nothing(
+        bom in "\u{feff}?",
+        padding in prop::collection::vec(("[ \t]{0,3}", "[ \t]{0,3}\r?\n"), LINES.len()),
+    ) {
+        let lines = LINES.iter().zip(padding).map(|(line, (before, after))| before + line + &after);
+        check(&Expectations::parse("f", &(bom + &lines.collect::<String>())).unwrap());
+    }
+
+    #[test]
+    fn any_line_is_parsed_or_named(line in "(splat:|kernel:|pass:)?[ -~é\t]{0,30}") {
+        if let Err(error) = Expectations::parse("f", &line) {
+            prop_assert_eq!(error.to_string(), "f:1");
+        }
+    }
+}
