@@ -9,6 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use perfsieve_agent::layout::Layout;
 use perfsieve_protocol::{Frame, Job, Status, Streams};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
@@ -16,12 +17,12 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::link::Port;
+use crate::system;
 
-pub fn run(job: &Job, port: &Port) -> Result<Status> {
+pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Status> {
     let (program, arguments) = job.argv.split_first().context("a job has no program")?;
     let mut command = Command::new(program);
-    command.args(arguments).current_dir("/tmp").env_clear();
-    command.envs([("PATH", "/bin"), ("HOME", "/tmp"), ("PERFSIEVE_GUEST", "1")]);
+    system::prepare(command.args(arguments), layout);
     let ends = connect(&mut command, job.streams).context("cannot set up a job's streams")?;
     let spawned = command.spawn();
     // The command holds the job's ends of the pipes, which would keep them open.
@@ -47,6 +48,9 @@ pub fn run(job: &Job, port: &Port) -> Result<Status> {
 
     let status = wait_for(pid)?;
     kill_leftovers()?;
+    if layout.keeps_disks {
+        rustix::fs::sync();
+    }
     for forwarder in [output].into_iter().chain(errors) {
         forwarder.join().map_err(|_| anyhow!("the thread that forwards output panicked"))??;
     }

@@ -3,11 +3,18 @@
 //! This crate is internal. The runner and init are always built from the same sources, so anything
 //! here may change in any release.
 
+pub mod layout;
+pub mod parcel;
+
 use serde::{Deserialize, Serialize};
+
+use crate::layout::Layout;
 
 /// Where init finds its [`Settings`], as JSON, below the guest's root.
 pub const SETTINGS_PATH: &str = "perfsieve/settings.json";
 
 /// What holds for a whole boot, whichever jobs it runs.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Settings {}
+pub struct Settings {
+    pub layout: Layout,
+}

@@ -2,8 +2,10 @@
 //!
 //! It judges nothing and keeps no deadline. The runner does both, since a guest that hangs cannot.
 
+mod fetch;
 mod job;
 mod link;
+mod root;
 mod settle;
 mod system;
 
@@ -26,8 +28,8 @@ fn main() -> ExitCode {
     let entered = match arguments.as_slice() {
         _ if process::id() == 1 => Ok(()),
         // Under virtme-ng, another init has booted the guest.
-        [flag, image] if flag == "--enter" && system::is_virtme_guest() => {
-            system::enter(Path::new(image))
+        [flag, image] if flag == "--enter" && root::is_virtme_guest() => {
+            root::enter_image(Path::new(image))
         }
         _ => {
             eprintln!("This is the init of perfsieve's guests. Run `cargo xtask vm-test`.");
@@ -47,8 +49,8 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    system::set_up()?;
     let (plan, settings): (Plan, Settings) = (read(PLAN_PATH)?, read(SETTINGS_PATH)?);
+    system::set_up(&settings.layout)?;
     let Some(port) = Port::open(plan.link)? else { return log(NO_LINK) };
 
     let mut stages = Stages::after_boot(&plan, &settings)?;
@@ -56,10 +58,11 @@ fn run() -> Result<()> {
     for (index, job) in plan.jobs.iter().enumerate() {
         port.wait_to_proceed()?;
         port.report(Event::Started { job: index })?;
-        let status = job::run(job, &port)?;
+        let status = job::run(job, &settings.layout, &port)?;
         stages.after_job(job)?;
         port.report(Event::Exited { job: index, status })?;
     }
+    fetch::send_all(&settings.layout, &port)?;
     stages.before_done()?;
     port.report(Event::Done)
 }

@@ -1,18 +1,24 @@
-//! The file systems and tools that jobs expect.
+//! The file systems, devices and tools that jobs expect.
 
-use std::os::unix::fs::{chroot, symlink};
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use perfsieve_agent::layout::Layout;
+use rustix::io::Errno;
 use rustix::mount::MountFlags;
+use rustix::net::{AddressFamily, SendFlags, SocketType};
 
-const REQUIRED: [(&str, &str); 3] = [("devtmpfs", "/dev"), ("proc", "/proc"), ("sysfs", "/sys")];
+use crate::root;
+
+pub const REQUIRED: [(&str, &str); 3] =
+    [("devtmpfs", "/dev"), ("proc", "/proc"), ("sysfs", "/sys")];
 
 /// A kernel without one of these can still run the jobs that do not need it.
-const OPTIONAL: [(&str, &str); 7] = [
-    ("tmpfs", "/tmp"),
+const OPTIONAL: [(&str, &str); 6] = [
     ("tmpfs", "/dev/shm"),
     ("devpts", "/dev/pts"),
     ("tracefs", "/sys/kernel/tracing"),
@@ -21,23 +27,72 @@ const OPTIONAL: [(&str, &str); 7] = [
     ("cgroup2", "/sys/fs/cgroup"),
 ];
 
-pub fn set_up() -> Result<()> {
+const ETC: [(&str, &str); 3] = [
+    ("/etc/passwd", "root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+    ("/etc/group", "root:x:0:\nnogroup:x:65534:\n"),
+    ("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n"),
+];
+
+pub fn set_up(layout: &Layout) -> Result<()> {
     for (kind, target) in REQUIRED {
         mount(kind, target)?;
     }
+    for driver in &layout.drivers {
+        load(driver).with_context(|| format!("cannot load {}", driver.display()))?;
+    }
+    match &layout.host_root {
+        Some(host) => root::enter_host(host)?,
+        None => furnish_image()?,
+    }
     for (kind, target) in OPTIONAL {
-        if let Err(error) = mount(kind, target) {
-            crate::log(&format!("perfsieve: {error:#}"))?;
-        }
+        tolerate(mount(kind, target))?;
     }
     // Until some controller is enabled, new cgroups have no perf_event state, and opening a cgroup
     // event fails with ENOENT.
-    if let Err(error) = fs::write("/sys/fs/cgroup/cgroup.subtree_control", "+memory") {
-        crate::log(&format!("perfsieve: cannot enable the memory controller: {error}"))?;
-    }
+    let enabled = fs::write("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
+    tolerate(enabled.context("cannot enable the memory controller"))?;
     for (link, target) in [("fd", ""), ("stdin", "/0"), ("stdout", "/1"), ("stderr", "/2")] {
         // Another init may have made the link already.
         let _ = symlink(format!("/proc/self/fd{target}"), format!("/dev/{link}"));
+    }
+    rustix::system::sethostname(b"localhost").context("cannot set the host name")?;
+    tolerate(bring_loopback_up().context("cannot bring the loopback interface up"))?;
+    layout.mounts.iter().try_for_each(root::attach)?;
+    let start = start_folder(layout);
+    ensure!(start.is_dir(), "the guest cannot see the folder {}", start.display());
+    Ok(())
+}
+
+pub fn start_folder(layout: &Layout) -> &Path {
+    layout.start_folder.as_deref().unwrap_or(Path::new("/tmp"))
+}
+
+/// Makes `command` start where a job does, with a job's environment.
+pub fn prepare(command: &mut Command, layout: &Layout) {
+    command.current_dir(start_folder(layout)).env_clear().env("PERFSIEVE_GUEST", "1");
+    match &layout.host_root {
+        Some(host) => command
+            .env("PATH", format!("{}:{}", root::IMAGE_PROGRAMS, host.search_path))
+            .env("HOME", &host.home),
+        None => command.envs([("PATH", "/bin"), ("HOME", "/tmp")]),
+    };
+}
+
+pub fn mount(kind: &str, target: &str) -> Result<()> {
+    // A mount would hide the files that were copied there.
+    if kind == "tmpfs" && fs::read_dir(target).is_ok_and(|mut files| files.next().is_some()) {
+        return Ok(());
+    }
+    fs::create_dir_all(target)
+        .and_then(|()| Ok(rustix::mount::mount(kind, target, kind, MountFlags::empty(), None)?))
+        .with_context(|| format!("cannot mount {kind} on {target}"))
+}
+
+fn furnish_image() -> Result<()> {
+    tolerate(mount("tmpfs", "/tmp"))?;
+    ["/etc", "/run"].into_iter().try_for_each(fs::create_dir_all)?;
+    for (path, text) in ETC.into_iter().filter(|(path, _)| fs::symlink_metadata(path).is_err()) {
+        fs::write(path, text).with_context(|| format!("cannot write {path}"))?;
     }
     if Path::new("/bin/busybox").exists() {
         let status = Command::new("/bin/busybox").args(["--install", "-s", "/bin"]).status();
@@ -46,28 +101,31 @@ pub fn set_up() -> Result<()> {
     Ok(())
 }
 
-pub fn is_virtme_guest() -> bool {
-    fs::read_to_string("/proc/cmdline").is_ok_and(|line| line.contains("virtme"))
-}
-
-/// Makes a copy of the unpacked guest image this process's root, and adopts orphans as init does.
-/// Jobs then see the same system whichever init booted it.
-pub fn enter(image: &Path) -> Result<()> {
-    const ROOT: &str = "/run/perfsieve";
-    mount("tmpfs", ROOT)?;
-    let status = Command::new("cp").arg("-R").arg(image.join(".")).arg(ROOT).status();
-    ensure!(status.context("cannot run cp")?.success(), "cannot copy {}", image.display());
-    chroot(ROOT).context("cannot change the root")?;
-    env::set_current_dir("/")?;
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
-}
-
-fn mount(kind: &str, target: &str) -> Result<()> {
-    // A mount would hide the files that were copied there.
-    if kind == "tmpfs" && fs::read_dir(target).is_ok_and(|mut files| files.next().is_some()) {
-        return Ok(());
+fn load(module: &Path) -> io::Result<()> {
+    match rustix::system::finit_module(File::open(module)?, c"", 0) {
+        Ok(()) | Err(Errno::EXIST) => Ok(()),
+        Err(error) => Err(error.into()),
     }
-    fs::create_dir_all(target)
-        .and_then(|()| Ok(rustix::mount::mount(kind, target, kind, MountFlags::empty(), None)?))
-        .with_context(|| format!("cannot mount {kind} on {target}"))
+}
+
+fn bring_loopback_up() -> io::Result<()> {
+    const RTM_SETLINK: u16 = 19;
+    const NLM_F_REQUEST: u16 = 1;
+    const LOOPBACK_INDEX: u32 = 1;
+    const IFF_UP: u32 = 1;
+    let header = [
+        &32_u32.to_ne_bytes()[..],
+        &RTM_SETLINK.to_ne_bytes(),
+        &NLM_F_REQUEST.to_ne_bytes(),
+        &[0; 8],
+    ];
+    // A `struct ifinfomsg`: the family and type, the interface, its flags, and which to change.
+    let link = [0, LOOPBACK_INDEX, IFF_UP, IFF_UP].map(u32::to_ne_bytes);
+    let socket = rustix::net::socket(AddressFamily::NETLINK, SocketType::RAW, None)?;
+    rustix::net::send(socket, &[header.concat(), link.concat()].concat(), SendFlags::empty())?;
+    Ok(())
+}
+
+fn tolerate(result: Result<()>) -> Result<()> {
+    result.or_else(|error| crate::log(&format!("perfsieve: {error:#}")))
 }

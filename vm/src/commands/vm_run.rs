@@ -7,15 +7,17 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use perfsieve_protocol::{Frame, Streams};
 
+use super::options::guest::GuestOptions;
 use super::options::machine::MachineOptions;
 use super::options::run::RunOptions;
 use super::options::target::TargetOptions;
 use super::vm_test::status;
-use crate::guest::{CopySpec, Image, Tool, Toolbox};
+use crate::error::Status;
+use crate::guest::{Image, Setup, Tool, Toolbox};
 use crate::host::Host;
 use crate::kernel::Kernel;
 use crate::machine::{Clock, plain_folder};
-use crate::process::{EphemeralFolder, describe};
+use crate::process::{EphemeralFolder, describe, which};
 use crate::progress::note;
 use crate::report::pretty;
 use crate::run::command::{Connection, OneCommand};
@@ -55,10 +57,6 @@ pub struct ShellArgs {
 
 #[derive(Debug, clap::Args)]
 struct GuestArgs {
-    /// Copy a file or folder, by default to the same path; programs bring their shared libraries
-    #[arg(long, value_name = "HOST[:GUEST]")]
-    copy: Vec<CopySpec>,
-
     #[command(flatten)]
     run: RunOptions,
 
@@ -67,6 +65,9 @@ struct GuestArgs {
 
     #[command(flatten)]
     machine: MachineOptions,
+
+    #[command(flatten)]
+    contents: GuestOptions,
 }
 
 /// How `vm-run` and `vm-shell` differ.
@@ -84,7 +85,7 @@ pub fn run(host: &Host, args: &RunArgs) -> Result<ExitCode> {
         .command
         .iter()
         .flat_map(|argument| argument.split([' ', '\t', '\n', ';', '|', '&', '(']));
-    let is_copied = args.guest.copy.iter().any(|copy| copy.provides("perf"));
+    let is_copied = args.guest.setup().copies.iter().any(|copy| copy.provides("perf"));
     let perf = (!is_copied && words.any(|word| word == "perf")).then_some(Tool::Perf);
     // Reading the terminal would stop a background job.
     let input: Box<dyn Read + Send> =
@@ -103,8 +104,11 @@ pub fn run(host: &Host, args: &RunArgs) -> Result<ExitCode> {
 pub fn shell(host: &Host, args: &ShellArgs) -> Result<ExitCode> {
     let socket_folder = args.gdb.then(|| EphemeralFolder::guard(plain_folder()?)).transpose()?;
     let terminal = terminal::mirror();
+    // The host's `sh` may have no line editing, and the user's start-up files are slow to emulate.
+    let has_bash = args.guest.setup().has_host_root() && which("bash").is_some();
+    let shell = if has_bash { "bash --norc" } else { "sh" };
     let request = Request {
-        argv: vec!["sh".to_owned()],
+        argv: shell.split(' ').map(String::from).collect(),
         tools: Vec::from_iter((!args.no_perf).then_some(Tool::Perf)),
         input: if terminal.is_some() {
             Box::new(terminal::Keyboard)
@@ -124,10 +128,13 @@ impl GuestArgs {
         let expectations = &self.run.expectations(host)?;
         let hardware = &self.machine.hardware();
         hardware.check()?;
-        self.copy.iter().try_for_each(CopySpec::check)?;
+        let setup = self.setup();
+        setup.check()?;
         let folder = &self.run.folder(host)?;
-        let kernel = &self.target.subject(host)?.kernel(host)?;
-        let image = &self.image(host, &tools)?;
+        let mut subject = self.target.subject(host)?;
+        subject.require(setup.kernel_needs(host)?);
+        let kernel = &subject.kernel(host)?;
+        let image = &self.image(host, &setup, &tools)?;
         if is_attended {
             note(format_args!("Kernel log: {}", folder.path().join("console.log").display()));
         }
@@ -145,17 +152,30 @@ impl GuestArgs {
         };
         if let Some(verdict) = finished.problems.iter().map(Problem::verdict).max() {
             let problems = String::from_iter(finished.problems.iter().map(pretty::problem));
+            for path in setup.unfetched() {
+                note(format_args!("{} was not fetched", path.display()));
+            }
             note(format_args!("{problems}Run folder: {}", folder.path().display()));
             return Ok(status(verdict).into());
         }
-        Ok(finished.status.context("the command never ended")?.shell_code().into())
+        let code = finished.status.context("the command never ended")?.shell_code();
+        // Each has been named. A command that failed has the better explanation.
+        if code == 0 && !setup.unfetched().is_empty() {
+            return Ok(Status::NoVerdict.into());
+        }
+        Ok(code.into())
     }
 
-    fn image(&self, host: &Host, tools: &[Tool]) -> Result<Image> {
+    fn setup(&self) -> Setup {
+        Setup { starts_in_current_folder: true, ..self.contents.setup() }
+    }
+
+    fn image(&self, host: &Host, setup: &Setup, tools: &[Tool]) -> Result<Image> {
         Toolbox::warn_if_unaffected_by(&self.target.kernel, tools.iter());
         let mut image = Image::bare(host)?;
-        Toolbox::new(host).install(tools.iter().copied().chain([Tool::Busybox]), &mut image)?;
-        self.copy.iter().try_for_each(|copy| copy.add_to(&mut image))?;
+        let busybox = (!setup.has_host_root()).then_some(Tool::Busybox);
+        Toolbox::new(host).install(tools.iter().copied().chain(busybox), &mut image)?;
+        setup.apply(&mut image)?;
         Ok(image)
     }
 

@@ -1,5 +1,6 @@
 //! `--copy HOST[:GUEST]`.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
@@ -10,8 +11,8 @@ use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
 use super::Image;
-use super::image::below_root;
 use crate::error::OrUsage;
+use crate::progress::note;
 
 /// What init needs, and what its mounts would hide.
 const RESERVED: [&str; 5] = ["dev", "init", "perfsieve", "proc", "sys"];
@@ -19,26 +20,38 @@ const RESERVED: [&str; 5] = ["dev", "init", "perfsieve", "proc", "sys"];
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CopySpec {
     host: PathBuf,
-    /// Relative to the guest's `/tmp`, where commands start.
+    /// Relative to where jobs start.
     guest: PathBuf,
 }
 
 impl From<OsString> for CopySpec {
     fn from(argument: OsString) -> CopySpec {
-        let bytes = argument.as_bytes();
-        let colon = bytes.iter().rposition(|&byte| byte == b':');
-        let (host, guest) = match colon.filter(|_| !Path::new(&argument).exists()) {
-            Some(at) => (&bytes[..at], &bytes[at + 1..]),
-            None => (bytes, &b""[..]),
-        };
-        let (host, target) =
-            (Path::new(OsStr::from_bytes(host)), Path::new(OsStr::from_bytes(guest)));
-        let guest = match guest.last() {
+        let (host, target) = host_and_guest(&argument);
+        let guest = match target {
             None => host.to_owned(),
-            Some(b'/') => target.join(host.file_name().unwrap_or_default()),
-            Some(_) => target.to_owned(),
+            Some(folder) if folder.as_os_str().as_bytes().ends_with(b"/") => {
+                folder.join(host.file_name().unwrap_or_default())
+            }
+            Some(path) => path.to_owned(),
         };
         CopySpec { host: host.to_owned(), guest }
+    }
+}
+
+/// The name of something that exists may hold a colon.
+pub(super) fn host_and_guest(argument: &OsStr) -> (&Path, Option<&Path>) {
+    let whole = Path::new(argument);
+    if whole.exists() { (whole, None) } else { split_at_last_colon(argument) }
+}
+
+pub(super) fn split_at_last_colon(argument: &OsStr) -> (&Path, Option<&Path>) {
+    let bytes = argument.as_bytes();
+    let path = |bytes| Path::new(OsStr::from_bytes(bytes));
+    match bytes.iter().rposition(|&byte| byte == b':') {
+        Some(at) => {
+            (path(&bytes[..at]), Some(&bytes[at + 1..]).filter(|it| !it.is_empty()).map(path))
+        }
+        None => (path(bytes), None),
     }
 }
 
@@ -53,15 +66,42 @@ impl CopySpec {
     }
 
     pub fn add_to(&self, image: &mut Image) -> Result<()> {
-        self.copy(image).or_usage(self.complaint())
+        CopySpec::add_all(std::slice::from_ref(self), image)
     }
 
-    fn copy(&self, image: &mut Image) -> Result<()> {
+    /// Interpreters come last, since one of the copies may be one.
+    pub(super) fn add_all(copies: &[CopySpec], image: &mut Image) -> Result<()> {
+        let copy = |spec: &CopySpec| spec.copy(image).or_usage(spec.complaint());
+        let programs = copies.iter().map(copy).collect::<Result<Vec<_>>>()?;
+        let mut complaints = BTreeSet::new();
+        for (spec, programs) in copies.iter().zip(programs) {
+            for program in programs {
+                match image.add_interpreter_of(&program) {
+                    Err(error) if program == spec.host => {
+                        return Err(error).or_usage(spec.complaint());
+                    }
+                    // A folder may well hold scripts that nobody means to run.
+                    Err(error) if complaints.insert(error.to_string()) => {
+                        note(format_args!(
+                            "warning: {} will not run: {error:#}",
+                            program.display()
+                        ));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the executable files among those that it copied.
+    fn copy(&self, image: &mut Image) -> Result<Vec<PathBuf>> {
+        let mut programs = Vec::new();
         for entry in WalkDir::new(&self.host) {
             let entry = entry?;
             let (source, is_top) = (entry.path(), entry.depth() == 0);
             let below = source.strip_prefix(&self.host)?;
-            let guest = below_root(&Path::new("/tmp").join(&self.guest).join(below));
+            let guest = image.resolve(&self.guest.join(below));
             let is_reserved = RESERVED.iter().any(|reserved| guest.starts_with(reserved));
             ensure!(!is_reserved, "the guest needs /{} for itself", guest.display());
 
@@ -73,6 +113,7 @@ impl CopySpec {
                 image.add_file(source, &guest)?;
                 if source.metadata()?.permissions().mode() & 0o111 != 0 {
                     image.add_libraries_of(source)?;
+                    programs.push(source.to_owned());
                     if let Some(name) = guest.file_name().filter(|_| is_top) {
                         image
                             .add_link(&Path::new("bin").join(name), &Path::new("/").join(&guest))?;
@@ -80,7 +121,7 @@ impl CopySpec {
                 }
             }
         }
-        Ok(())
+        Ok(programs)
     }
 
     fn complaint(&self) -> String {

@@ -1,35 +1,42 @@
-//! The guest's file tree, written as an initramfs or unpacked into a folder.
+//! The guest's file tree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use cpio::NewcBuilder;
-use perfsieve_agent::{SETTINGS_PATH, Settings};
-use perfsieve_protocol::{PLAN_PATH, Plan};
-use rustix::fs::FileType;
+use perfsieve_agent::Settings;
+use perfsieve_agent::layout::HOST_ROOT_TAG;
 
 use super::binaries::Program;
-use super::{Binaries, libraries};
+use super::{Access, Attachments, Binaries, Export, libraries};
 use crate::host::Host;
 
 pub const SUITE_PATH: &str = "/bin/suite";
 
+/// Where the host's loader finds libraries without help.
+const SYSTEM_LIBRARIES: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+
 #[derive(Debug, Clone)]
-enum Node {
+pub(super) enum Node {
     Folder,
     File { source: PathBuf, mode: u32, size: u64 },
+    Bytes(Vec<u8>),
     Link(PathBuf),
 }
 
 /// Paths are relative to the guest's root. Their order puts each folder before its contents.
+///
+/// A node that is neither init's nor asked for is a stand-in for something of the host's, such as a
+/// library or an interpreter.
 #[derive(Debug, Clone)]
 pub struct Image {
-    nodes: BTreeMap<PathBuf, Node>,
+    pub(super) nodes: BTreeMap<PathBuf, Node>,
+    for_init: BTreeSet<PathBuf>,
+    asked_for: BTreeSet<PathBuf>,
     pub(crate) settings: Settings,
+    pub(crate) attachments: Attachments,
 }
 
 impl Image {
@@ -46,12 +53,16 @@ impl Image {
     }
 
     fn around(init: &Program) -> Result<Image> {
-        let mut image = Image { nodes: BTreeMap::new(), settings: Settings::default() };
-        for folder in ["bin", "dev", "perfsieve", "tmp"] {
-            image.add_folder(Path::new(folder))?;
-        }
-        image.add_file(&init.path, Path::new("init"))?;
+        let mut image = Image {
+            nodes: ["bin", "dev", "perfsieve", "tmp"].map(|it| (it.into(), Node::Folder)).into(),
+            for_init: BTreeSet::new(),
+            asked_for: BTreeSet::new(),
+            settings: Settings::default(),
+            attachments: Attachments::default(),
+        };
+        image.insert(Path::new("init"), Node::of_file(&init.path)?)?;
         image.add_libraries(&init.libraries)?;
+        image.for_init = image.nodes.keys().cloned().collect();
         Ok(image)
     }
 
@@ -62,24 +73,16 @@ impl Image {
     }
 
     pub fn add_file(&mut self, source: &Path, guest: &Path) -> Result<()> {
-        let metadata =
-            fs::metadata(source).with_context(|| format!("cannot read {}", source.display()))?;
-        ensure!(metadata.is_file(), "{} is not a regular file", source.display());
-        File::open(source).with_context(|| format!("cannot read {}", source.display()))?;
-        let (mode, size) = (metadata.permissions().mode() & 0o777, metadata.len());
-        self.insert(guest, Node::File { source: source.to_owned(), mode, size })
+        self.add(guest, Node::of_file(source)?)
     }
 
     pub fn add_folder(&mut self, guest: &Path) -> Result<()> {
-        self.insert(guest, Node::Folder)
+        self.add(guest, Node::Folder)
     }
 
     /// Adds a symbolic link, unless something is there already.
     pub fn add_link(&mut self, guest: &Path, target: &Path) -> Result<()> {
-        match self.nodes.contains_key(&below_root(guest)) {
-            true => Ok(()),
-            false => self.insert(guest, Node::Link(target.to_owned())),
-        }
+        if self.holds(guest) { Ok(()) } else { self.add(guest, Node::Link(target.to_owned())) }
     }
 
     /// Does nothing for a static program or a file that is no program.
@@ -87,79 +90,79 @@ impl Image {
         self.add_libraries(&libraries::of(program)?)
     }
 
+    pub fn size(&self) -> u64 {
+        let size = |node: &Node| match node {
+            Node::File { size, .. } => *size,
+            Node::Bytes(bytes) => bytes.len() as u64,
+            Node::Folder | Node::Link(_) => 0,
+        };
+        self.nodes.values().map(size).sum()
+    }
+
+    pub(super) fn add_for_init(&mut self, content: Vec<u8>, guest: &Path) -> Result<()> {
+        self.for_init.insert(below_root(guest));
+        self.insert(guest, Node::Bytes(content))
+    }
+
+    pub(super) fn add_stand_in(&mut self, program: &Path, guest: &Path) -> Result<()> {
+        self.insert(guest, Node::of_file(program)?)?;
+        self.add_libraries_of(program)
+    }
+
+    pub(super) fn add_stand_in_link(&mut self, guest: &Path, target: &Path) -> Result<()> {
+        if self.holds(guest) { Ok(()) } else { self.insert(guest, Node::Link(target.to_owned())) }
+    }
+
+    pub(super) fn holds(&self, guest: &Path) -> bool {
+        self.nodes.contains_key(&below_root(guest))
+    }
+
+    pub(super) fn has_host_root(&self) -> bool {
+        self.settings.layout.host_root.is_some()
+    }
+
+    /// The path below the root that a job means by `guest`.
+    pub(super) fn resolve(&self, guest: &Path) -> PathBuf {
+        let start = self.settings.layout.start_folder.as_deref();
+        below_root(&start.unwrap_or(Path::new("/tmp")).join(guest))
+    }
+
+    /// One of the files that jobs are to find in that folder.
+    pub(super) fn file_below(&self, folder: &Path) -> Option<&Path> {
+        let is_seen = |path: &Path| !self.has_host_root() || self.asked_for.contains(path);
+        let files = self.nodes.iter().filter(|(_, node)| !matches!(node, Node::Folder));
+        files.map(|(path, _)| path.as_path()).find(|path| path.starts_with(folder) && is_seen(path))
+    }
+
+    /// Under the host's root, drops the stand-ins and has init put the rest over the host's files.
+    pub(super) fn leave_the_rest_to_the_host(&mut self) {
+        let Some(root) = &mut self.settings.layout.host_root else { return };
+        root.placed = self.asked_for.iter().cloned().collect();
+        let kept = self.for_init.iter().chain(&self.asked_for).flat_map(|path| path.ancestors());
+        let kept = BTreeSet::from_iter(kept);
+        self.nodes.retain(|path, _| kept.contains(path.as_path()));
+        let (tag, folder) = (HOST_ROOT_TAG.to_owned(), PathBuf::from("/"));
+        self.attachments.exports.push(Export { tag, folder, access: Access::ReadOnly });
+    }
+
     fn add_libraries(&mut self, libraries: &[PathBuf]) -> Result<()> {
         for library in libraries {
-            self.add_file(library, library)?;
+            self.insert(library, Node::of_file(library)?)?;
             // The guest has no ld.so.cache, no LD_LIBRARY_PATH and perhaps another $ORIGIN.
+            let is_system = SYSTEM_LIBRARIES.iter().any(|folder| library.starts_with(folder));
+            let add = if is_system { Image::add_stand_in_link } else { Image::add_link };
             let (name, target) = (library.file_name().unwrap_or_default(), below_root(library));
             for folder in ["lib", "lib64"] {
-                self.add_link(&Path::new(folder).join(name), &Path::new("/").join(&target))?;
+                add(self, &Path::new(folder).join(name), &Path::new("/").join(&target))?;
             }
         }
         Ok(())
     }
 
-    pub fn size(&self) -> u64 {
-        self.nodes
-            .values()
-            .map(|node| if let Node::File { size, .. } = node { *size } else { 0 })
-            .sum()
-    }
-
-    /// Uncompressed, since emulated decompression costs far more than copying does.
-    pub fn write_initramfs(&self, plan: &Plan, path: &Path) -> Result<()> {
-        let mut archive = BufWriter::new(File::create(path)?);
-        let mut append =
-            |name: &Path, kind: FileType, mode: u32, size: u64, data: &mut dyn Read| {
-                let name =
-                    name.to_str().with_context(|| format!("{} is not UTF-8", name.display()))?;
-                let length =
-                    u32::try_from(size).with_context(|| format!("{name} is 4 GiB or more"))?;
-                let header = NewcBuilder::new(name).mode(kind.as_raw_mode() | mode);
-                let mut entry = header.write(&mut archive, length);
-                let copied = io::copy(&mut data.take(size), &mut entry)?;
-                ensure!(copied == size, "{name} shrank while it was being copied");
-                entry.finish()?;
-                Ok(())
-            };
-        for (name, node) in &self.nodes {
-            match node {
-                Node::Folder => append(name, FileType::Directory, 0o755, 0, &mut io::empty())?,
-                Node::File { source, mode, size } => {
-                    append(name, FileType::RegularFile, *mode, *size, &mut File::open(source)?)?;
-                }
-                Node::Link(target) => {
-                    let mut target = target.as_os_str().as_encoded_bytes();
-                    append(name, FileType::Symlink, 0o777, target.len() as u64, &mut target)?;
-                }
-            }
-        }
-        for (name, json) in self.instructions(plan)? {
-            append(Path::new(name), FileType::RegularFile, 0o644, json.len() as u64, &mut &*json)?;
-        }
-        Ok(cpio::newc::trailer(archive)?.flush()?)
-    }
-
-    pub fn unpack(&self, plan: &Plan, root: &Path) -> Result<()> {
-        for (name, node) in &self.nodes {
-            let path = root.join(name);
-            match node {
-                Node::Folder => fs::create_dir_all(path)?,
-                Node::File { source, .. } => drop(fs::copy(source, path)?),
-                Node::Link(target) => symlink(target, path)?,
-            }
-        }
-        for (name, json) in self.instructions(plan)? {
-            fs::write(root.join(name), json)?;
-        }
+    fn add(&mut self, guest: &Path, node: Node) -> Result<()> {
+        self.insert(guest, node)?;
+        self.asked_for.insert(below_root(guest));
         Ok(())
-    }
-
-    fn instructions(&self, plan: &Plan) -> Result<[(&str, Vec<u8>); 2]> {
-        Ok([
-            (PLAN_PATH, serde_json::to_vec(plan)?),
-            (SETTINGS_PATH, serde_json::to_vec(&self.settings)?),
-        ])
     }
 
     fn insert(&mut self, guest: &Path, node: Node) -> Result<()> {
@@ -180,8 +183,19 @@ impl Image {
     }
 }
 
+impl Node {
+    fn of_file(source: &Path) -> Result<Node> {
+        let metadata =
+            fs::metadata(source).with_context(|| format!("cannot read {}", source.display()))?;
+        ensure!(metadata.is_file(), "{} is not a regular file", source.display());
+        File::open(source).with_context(|| format!("cannot read {}", source.display()))?;
+        let (mode, size) = (metadata.permissions().mode() & 0o777, metadata.len());
+        Ok(Node::File { source: source.to_owned(), mode, size })
+    }
+}
+
 /// Resolves `.` and `..` without looking at the host, so no path leaves the guest's root.
-pub(super) fn below_root(path: &Path) -> PathBuf {
+fn below_root(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     for component in path.components() {
         match component {

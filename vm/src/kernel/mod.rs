@@ -74,7 +74,6 @@ impl Kernel {
     }
 
     /// The modules that were built with it, laid out as in `/lib/modules/RELEASE`.
-    #[expect(dead_code)]
     pub(crate) fn modules(&self) -> Option<PathBuf> {
         let folder = self.image.with_file_name(MODULES_FOLDER);
         folder.join("modules.dep").exists().then_some(folder)

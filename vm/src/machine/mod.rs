@@ -3,9 +3,11 @@
 mod accelerator;
 mod boot;
 mod command_line;
+mod devices;
 mod guest;
 mod hardware;
 mod qemu;
+mod relay;
 pub mod virtme;
 
 use std::fs;
@@ -57,7 +59,7 @@ pub enum Clock {
 pub struct Machine<'a> {
     kernel: &'a Kernel,
     pub(crate) hardware: Hardware,
-    image: &'a Image,
+    image: Image,
     folder: &'a RunFolder,
     /// The kernel's `.config`, or nothing if it is unknown.
     config: String,
@@ -86,6 +88,7 @@ impl<'a> Machine<'a> {
         };
         let config = kernel.config.as_ref().map(fs::read_to_string).transpose();
         let config = config.context("cannot read the kernel's config")?.unwrap_or_default();
+        let image = image.fitted_to(kernel, &config)?;
         let (link, gdb_socket, version) = (Link::Virtio, None, None);
         let machine = Machine {
             kernel,
@@ -133,7 +136,8 @@ impl<'a> Machine<'a> {
             Backend::VirtmeNg => (plain_folder()?, virtme::start),
         };
         let files = EphemeralFolder::guard(files)?;
-        let started = start(self, plan, files.path())?;
+        let mut started = start(self, plan, files.path())?;
+        started.link = relay::without_files(started.link, &self.image.attachments.fetches)?;
         self.folder.write("qemu-command.txt", format!("{}\n", started.description))?;
         Guest::watch(started, Session::new(plan, allowed), self.folder.console()?, files)
     }

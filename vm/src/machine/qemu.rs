@@ -10,12 +10,15 @@ use anyhow::{Context, Result};
 use perfsieve_protocol::{Link, PORT_NAME, Plan};
 
 use super::command_line::kernel_arguments;
-use super::{Clock, Machine};
+use super::{Clock, Machine, devices};
 use crate::process::{self, Group};
 
 /// With a thread for each CPU, QEMU 7.2 crashes guests that patch their own text, as attaching a
 /// probe does ("int3: 0000", or an RCU stall). So CPUs take turns.
-pub const TCG: &str = "tcg,thread=single";
+///
+/// Each new process is translated anew, which in a long run fills the default buffer of 1 GiB with
+/// code that is never used again.
+pub const TCG: &str = "tcg,thread=single,tb-size=128";
 
 /// An emulator that has just been started, by either backend.
 pub struct Started {
@@ -39,6 +42,7 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
         && !machine.accelerator.is_kvm
         && machine.clock == Clock::Real
         && machine.link == Link::Virtio
+        && devices::fit_the_small_machine(&machine.image.attachments)
         && ["CONFIG_VIRTIO_MMIO", "CONFIG_ACPI"].into_iter().all(has);
     let (model, bus) = arch
         .small_machine
@@ -57,6 +61,7 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     command.arg("-append").arg(format!("console={} {}", arch.console, kernel_arguments(machine)));
     command.args(["-chardev", "file,id=console,path=/dev/stdout", "-serial", "chardev:console"]);
     command.args(link_arguments(machine.link, "fd=0", bus)).args(debugger_arguments(machine));
+    command.args(devices::arguments(&machine.image.attachments, bus, folder)?);
 
     let (link, guest_link) = UnixStream::pair()?;
     let (console, guest_console) = io::pipe()?;

@@ -1,6 +1,8 @@
 //! Boots through virtme-ng, whose init then starts ours from the host's file system.
 
+use std::ffi::OsStr;
 use std::io::{self, ErrorKind, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -12,7 +14,7 @@ use perfsieve_protocol::Plan;
 
 use super::command_line::kernel_arguments;
 use super::qemu::{self, Started};
-use super::{Machine, locate};
+use super::{Machine, devices, locate};
 use crate::process::{self, Group};
 use crate::verdict::capture::{tail, text};
 
@@ -47,7 +49,12 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
         command.arg("--disable-kvm");
         options.extend(["-accel", qemu::TCG, "-cpu", "max"].map(String::from));
     }
-    command.arg(format!("--qemu-opts={}", options.join(" ")));
+    let mut line = format!("--qemu-opts={}", options.join(" ")).into_bytes();
+    for argument in devices::arguments(&machine.image.attachments, "pci", folder)? {
+        line.push(b' ');
+        line.extend(shlex::bytes::try_quote(argument.as_bytes())?.iter());
+    }
+    command.arg(OsStr::from_bytes(&line));
     command.arg("--exec").arg(format!("{0}/init --enter {0}", root.display()));
 
     // It reopens its standard streams by name, which works for pipes. The console is its stderr.

@@ -1,0 +1,59 @@
+//! `--fetch GUEST[:HOST]`.
+
+mod receiver;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use rustix::fs::Access;
+
+pub(crate) use self::receiver::Receiver;
+use super::copy::split_at_last_colon;
+use crate::error::OrUsage;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Fetch {
+    /// Relative to where jobs start.
+    pub(super) guest: PathBuf,
+    host: PathBuf,
+    /// Shared by all clones, so that the command learns what its boots achieved.
+    arrived: Arc<AtomicBool>,
+}
+
+impl Fetch {
+    pub fn parse(argument: &OsStr) -> Fetch {
+        let (guest, host) = split_at_last_colon(argument);
+        let name = guest.file_name().unwrap_or_default();
+        let host = match host {
+            None => name.into(),
+            Some(folder) if folder.as_os_str().as_bytes().ends_with(b"/") => folder.join(name),
+            Some(path) => path.to_owned(),
+        };
+        Fetch { guest: guest.to_owned(), host, arrived: Arc::default() }
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        let check = || {
+            ensure!(self.guest.to_str().is_some_and(|it| !it.is_empty()), "that is no UTF-8 path");
+            ensure!(self.host != Path::new(""), "name its destination after a colon");
+            let host = std::path::absolute(&self.host)?;
+            let nearest = host.ancestors().find(|path| path.exists()).unwrap_or(&host);
+            let is_replaced = nearest == host && host.is_file();
+            ensure!(is_replaced || nearest.is_dir(), "{} is not a folder", nearest.display());
+            let folder = nearest.parent().filter(|_| is_replaced).unwrap_or(nearest);
+            rustix::fs::access(folder, Access::WRITE_OK)
+                .with_context(|| format!("cannot write to {}", folder.display()))
+        };
+        check().or_usage(format!("cannot fetch {}", self.guest.display()))
+    }
+
+    pub(super) fn has_arrived(&self) -> bool {
+        self.arrived.load(Ordering::SeqCst)
+    }
+}

@@ -1,0 +1,132 @@
+//! Programs and scripts, with all that it takes to start them.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Image;
+use crate::process;
+
+/// The kernel reads no more of a script's first line, and follows no more interpreters.
+const LINE_LIMIT: u64 = 256;
+const DEPTH_LIMIT: usize = 4;
+
+const BUSYBOX: &str = "/bin/busybox";
+
+impl Image {
+    /// Adds a program with its libraries, or a script with its interpreter and busybox.
+    #[allow(dead_code, reason = "for suites that are a user's program")]
+    pub(crate) fn add_executable(&mut self, source: &Path, guest: &Path) -> Result<()> {
+        self.add_file(source, guest)?;
+        self.add_libraries_of(source)?;
+        self.add_interpreter_of(source)
+    }
+
+    /// Does nothing for a file that is no script.
+    pub(super) fn add_interpreter_of(&mut self, script: &Path) -> Result<()> {
+        self.add_interpreters(script, DEPTH_LIMIT)
+    }
+
+    /// Stands in for the host's tools, under each name in `/bin` that is still free.
+    pub(super) fn add_busybox(&mut self) -> Result<()> {
+        if self.has_host_root() || self.holds(Path::new(BUSYBOX)) {
+            return Ok(());
+        }
+        self.add_stand_in(&busybox()?, Path::new(BUSYBOX))
+    }
+
+    pub(super) fn add_applet(&mut self, guest: &Path) -> Result<()> {
+        self.add_busybox()?;
+        self.add_stand_in_link(guest, Path::new(BUSYBOX))
+    }
+
+    fn add_interpreters(&mut self, script: &Path, depth: usize) -> Result<()> {
+        let mut start = Vec::new();
+        File::open(script)?.take(LINE_LIMIT).read_to_end(&mut start)?;
+        let interpreters = interpreters_in(&String::from_utf8_lossy(&start))?;
+        ensure!(depth > 0 || interpreters.is_empty(), "its interpreters are scripts without end");
+        for interpreter in interpreters {
+            self.add_busybox()?;
+            let is_searched = !interpreter.as_os_str().as_encoded_bytes().contains(&b'/');
+            let guest = Path::new("/bin").join(&interpreter);
+            let name = interpreter.file_name().unwrap_or_default();
+            let source = if is_searched {
+                name.to_str().and_then(process::which)
+            } else {
+                Some(interpreter.clone()).filter(|path| path.is_file())
+            };
+            match source {
+                // Busybox's `env` cannot split its argument, as `env -S` does.
+                _ if self.holds(&guest) && name != "env" => {}
+                _ if name == "sh" => self.add_applet(&guest)?,
+                Some(source) => {
+                    self.add_stand_in(&source, &guest)?;
+                    self.add_stand_in_link(&Path::new("/bin").join(name), &guest)?;
+                    self.add_interpreters(&source, depth - 1)?;
+                }
+                None if !self.has_host_root() && is_applet(name)? => self.add_applet(&guest)?,
+                None => bail!("its interpreter {} is not installed", interpreter.display()),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The program on the `#!` line and, if that is `env`, the one that it runs.
+fn interpreters_in(start: &str) -> Result<Vec<PathBuf>> {
+    let Some(rest) = start.strip_prefix("#!") else { return Ok(Vec::new()) };
+    let line = rest.split('\n').next().unwrap_or_default();
+    ensure!(
+        !line.ends_with('\r'),
+        "its #! line ends in a carriage return; save it with Unix line ends"
+    );
+    let mut words = line.split_ascii_whitespace();
+    let mut interpreters = Vec::from_iter(words.next().map(PathBuf::from));
+    if interpreters.first().is_some_and(|first| first.ends_with("env")) {
+        while let Some(word) = words.next().map(|word| word.strip_prefix("-S").unwrap_or(word)) {
+            if ["-u", "-C"].contains(&word) {
+                words.next();
+            } else if !word.is_empty() && !word.starts_with('-') && !word.contains('=') {
+                interpreters.push(word.into());
+                break;
+            }
+        }
+    }
+    Ok(interpreters)
+}
+
+fn busybox() -> Result<PathBuf> {
+    process::which("busybox")
+        .context("the guest needs busybox; the `doctor` command names what is missing")
+}
+
+fn is_applet(name: &OsStr) -> Result<bool> {
+    Ok(process::text(Command::new(busybox()?).arg("--list"))?.lines().any(|applet| applet == name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_line_names_the_interpreters() {
+        for (start, expected) in [
+            ("#!/bin/bash -e\necho", &["/bin/bash"][..]),
+            ("#! /usr/bin/env bash", &["/usr/bin/env", "bash"]),
+            ("#!/usr/bin/env -S -u A B=c awk -f\n", &["/usr/bin/env", "awk"]),
+            ("#!\n/bin/sh", &[]),
+            ("\x7fELF", &[]),
+        ] {
+            assert_eq!(
+                interpreters_in(start).unwrap(),
+                Vec::from_iter(expected.iter().map(Path::new))
+            );
+        }
+        let error = interpreters_in("#!/bin/bash\r\n").unwrap_err();
+        assert!(error.to_string().contains("carriage return"));
+    }
+}

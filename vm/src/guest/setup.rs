@@ -1,0 +1,138 @@
+//! What the user asks of the guest, beyond the programs that a command puts in it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use perfsieve_agent::layout::HostRoot;
+
+use super::{CopySpec, Disk, Fetch, Image, Share};
+use crate::error::{OrUsage, usage};
+use crate::host::Host;
+use crate::kernel::Config;
+
+/// Follow the user's `PATH`, which often lacks the tools that only root can use.
+const SYSTEM_FOLDERS: [&str; 6] =
+    ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Root {
+    /// Only what is copied in
+    Initramfs,
+    /// The host's files, under an overlay that is thrown away
+    Host,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Setup {
+    /// `None` is an initramfs, unless something needs the host's files.
+    pub root: Option<Root>,
+    pub copies: Vec<CopySpec>,
+    pub shares: Vec<Share>,
+    pub fetches: Vec<Fetch>,
+    pub disks: Vec<Disk>,
+    pub qemu_arguments: Vec<OsString>,
+    pub modules: Option<PathBuf>,
+    /// Under the host's root, jobs start in the runner's folder instead of `/tmp`.
+    pub starts_in_current_folder: bool,
+}
+
+impl Setup {
+    /// Finds a wrong call before anything is built for it.
+    pub fn check(&self) -> Result<()> {
+        self.copies.iter().try_for_each(CopySpec::check)?;
+        self.shares.iter().try_for_each(Share::check)?;
+        self.fetches.iter().try_for_each(Fetch::check)?;
+        self.disks.iter().try_for_each(Disk::check)?;
+        if let Some(folder) = &self.modules {
+            fs::read_dir(folder).or_usage(format!("cannot read {}", folder.display()))?;
+        }
+        self.start_folder().map(drop)
+    }
+
+    pub fn has_host_root(&self) -> bool {
+        self.root == Some(Root::Host)
+    }
+
+    /// `what` starts a sentence, as in "kselftest".
+    #[allow(dead_code, reason = "for suites that run the host's tools")]
+    pub fn require_host_root(&mut self, what: &str) -> Result<()> {
+        if self.root == Some(Root::Initramfs) {
+            return Err(usage(format!(
+                "{what} needs the host's programs, so it cannot run with --root initramfs"
+            )));
+        }
+        self.root = Some(Root::Host);
+        Ok(())
+    }
+
+    pub fn kernel_needs(&self, host: &Host) -> Result<Config> {
+        let host_files = (self.has_host_root() || !self.shares.is_empty()).then_some("host-files");
+        let disk = (!self.disks.is_empty()).then_some("disk");
+        Config::shipped(host, &Vec::from_iter(host_files.into_iter().chain(disk)))
+    }
+
+    /// Comes after the command's own files, so that the user's replace them.
+    pub fn apply(&self, image: &mut Image) -> Result<()> {
+        let layout = &mut image.settings.layout;
+        layout.host_root = self.has_host_root().then(host_root);
+        layout.start_folder = self.start_folder()?;
+        layout.keeps_disks = self.disks.iter().any(Disk::is_kept);
+        layout.fetches = self.fetches.iter().map(|fetch| fetch.guest.clone()).collect();
+        image.attachments.fetches.clone_from(&self.fetches);
+        image.attachments.disks.clone_from(&self.disks);
+        image.attachments.qemu_arguments.clone_from(&self.qemu_arguments);
+        image.attachments.modules.clone_from(&self.modules);
+        CopySpec::add_all(&self.copies, image)?;
+        self.shares.iter().try_for_each(|share| share.add_to(image))
+    }
+
+    /// The files of `--fetch` that no guest has brought back whole.
+    pub fn unfetched(&self) -> Vec<&Path> {
+        self.fetches.iter().filter(|it| !it.has_arrived()).map(|it| it.guest.as_path()).collect()
+    }
+
+    fn start_folder(&self) -> Result<Option<PathBuf>> {
+        if !self.has_host_root() || !self.starts_in_current_folder {
+            return Ok(None);
+        }
+        let folder = env::current_dir().context("cannot find the current folder")?;
+        if folder.starts_with("/dev") || folder.to_str().is_none() {
+            let folder = folder.display();
+            return Err(usage(format!(
+                "the guest cannot start in {folder}; change to another folder"
+            )));
+        }
+        Ok(Some(folder))
+    }
+}
+
+fn host_root() -> HostRoot {
+    let users = env::var_os("PATH").unwrap_or_default();
+    let users = users.to_string_lossy();
+    let mut folders = Vec::new();
+    for folder in users.split(':').filter(|folder| folder.starts_with('/')).chain(SYSTEM_FOLDERS) {
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    let home = env::var("HOME").unwrap_or_else(|_| "/tmp".to_owned());
+    HostRoot { search_path: folders.join(":"), home, placed: Vec::new() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_need_for_the_hosts_root_overrules_only_the_default() {
+        let mut setup = Setup::default();
+        setup.require_host_root("kselftest").unwrap();
+        assert!(setup.has_host_root());
+
+        setup.root = Some(Root::Initramfs);
+        let error = setup.require_host_root("kselftest").unwrap_err();
+        assert!(error.to_string().starts_with("kselftest needs the host's programs"), "{error}");
+    }
+}

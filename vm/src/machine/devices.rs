@@ -1,0 +1,70 @@
+//! QEMU's arguments for shared folders and disks, under either backend.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::guest::{Access, Attachments, Disk, DiskFormat, Export};
+
+/// With the result port, these fill the small machine's slots.
+const MOST_ON_THE_SMALL_MACHINE: usize = 7;
+
+/// The user's own arguments are likely to want PCI.
+pub(super) fn fit_the_small_machine(attachments: &Attachments) -> bool {
+    let Attachments { exports, disks, qemu_arguments, .. } = attachments;
+    qemu_arguments.is_empty() && exports.len() + disks.len() <= MOST_ON_THE_SMALL_MACHINE
+}
+
+/// Empty disks are made in `folder`.
+pub(super) fn arguments(
+    attachments: &Attachments,
+    bus: &str,
+    folder: &Path,
+) -> Result<Vec<OsString>> {
+    let mut arguments: Vec<OsString> = Vec::new();
+    for Export { tag, folder, access } in &attachments.exports {
+        let read_only = if *access == Access::ReadOnly { ",readonly=on" } else { "" };
+        // The folder may span file systems, whose inode numbers would collide.
+        let options =
+            format!("local,id={tag},security_model=none,multidevs=remap{read_only},path=");
+        arguments.extend(["-fsdev".into(), with_path(options, folder)?, "-device".into()]);
+        arguments.push(format!("virtio-9p-{bus},fsdev={tag},mount_tag={tag}").into());
+    }
+    for (index, disk) in attachments.disks.iter().enumerate() {
+        let id = format!("perfsieve-disk{index}");
+        let (path, options) = match disk {
+            Disk::File(path, access) => (path.clone(), file_options(path, *access)?),
+            Disk::Empty(size) => {
+                let path = folder.join(&id);
+                let created = File::create(&path).and_then(|file| file.set_len(*size));
+                created.with_context(|| format!("cannot create {}", path.display()))?;
+                (path, "format=raw,cache=unsafe")
+            }
+        };
+        let drive = with_path(format!("if=none,id={id},{options},file="), &path)?;
+        let device = format!("virtio-blk-{bus},drive={id}");
+        arguments.extend(["-drive".into(), drive, "-device".into(), device.into()]);
+    }
+    arguments.extend_from_slice(&attachments.qemu_arguments);
+    Ok(arguments)
+}
+
+fn file_options(path: &Path, access: Access) -> Result<&'static str> {
+    Ok(match (DiskFormat::of(path, access)?, access) {
+        (DiskFormat::Raw, Access::ReadOnly) => "format=raw,snapshot=on",
+        (DiskFormat::Raw, Access::ReadWrite) => "format=raw",
+        (DiskFormat::Qcow2, Access::ReadOnly) => "format=qcow2,snapshot=on",
+        // QEMU ends by being killed, so it must hold back none of the image's tables.
+        (DiskFormat::Qcow2, Access::ReadWrite) => "format=qcow2,cache=writethrough",
+    })
+}
+
+/// QEMU reads two commas as one, and a relative path with a colon as a protocol.
+fn with_path(options: String, path: &Path) -> Result<OsString> {
+    let path = std::path::absolute(path)?;
+    let parts = Vec::from_iter(path.as_os_str().as_bytes().split(|&byte| byte == b','));
+    Ok(OsString::from_vec([options.into_bytes(), parts.join(&b",,"[..])].concat()))
+}
