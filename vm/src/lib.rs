@@ -27,6 +27,7 @@ mod run_folder;
 pub mod series;
 pub mod setup;
 pub mod source;
+mod suite;
 mod target;
 mod text;
 pub mod tree;

@@ -94,7 +94,9 @@ impl RunFolder {
 /// CI services refuse artefacts with a colon in their name.
 fn file_name(name: &str) -> String {
     let is_plain = |character: char| character.is_alphanumeric() || "-_.+".contains(character);
-    name.replace("::", ".").replace(|character| !is_plain(character), "_")
+    let plain = name.replace("::", ".").replace(|character| !is_plain(character), "_");
+    // The end tells rounds apart, and a file's name has room for 255 bytes.
+    plain[plain.ceil_char_boundary(plain.len().saturating_sub(200))..].to_owned()
 }
 
 pub struct ConsoleLog {

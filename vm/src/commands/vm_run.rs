@@ -11,11 +11,12 @@ use super::options::guest::GuestOptions;
 use super::options::machine::MachineOptions;
 use super::options::run::RunOptions;
 use super::options::target::TargetOptions;
+use super::options::tools::ToolOptions;
 use super::vm_test::status;
 use crate::error::Status;
-use crate::guest::{Image, Setup, Tool, Toolbox};
+use crate::guest::{Image, Setup, Tool, Toolbox, ToolsFrom};
 use crate::host::Host;
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Subject};
 use crate::machine::{Clock, plain_folder};
 use crate::process::{EphemeralFolder, describe, which};
 use crate::progress::note;
@@ -62,6 +63,9 @@ struct GuestArgs {
 
     #[command(flatten)]
     target: TargetOptions,
+
+    #[command(flatten)]
+    tools: ToolOptions,
 
     #[command(flatten)]
     machine: MachineOptions,
@@ -134,7 +138,7 @@ impl GuestArgs {
         let mut subject = self.target.subject(host)?;
         subject.require(setup.kernel_needs(host)?);
         let kernel = &subject.kernel(host)?;
-        let image = &self.image(host, &setup, &tools)?;
+        let image = &self.image(host, &subject, &setup, &tools)?;
         if is_attended {
             note(format_args!("Kernel log: {}", folder.path().join("console.log").display()));
         }
@@ -170,11 +174,21 @@ impl GuestArgs {
         Setup { starts_in_current_folder: true, ..self.contents.setup() }
     }
 
-    fn image(&self, host: &Host, setup: &Setup, tools: &[Tool]) -> Result<Image> {
-        Toolbox::warn_if_unaffected_by(&self.target.kernel, tools.iter());
+    fn image(
+        &self,
+        host: &Host,
+        subject: &Subject,
+        setup: &Setup,
+        tools: &[Tool],
+    ) -> Result<Image> {
+        let origin = self.tools.choice(host, &self.target.kernel, subject)?;
+        if origin == ToolsFrom::Tree && tools.iter().any(|tool| tool.is_from_a_tree()) {
+            note(pretty::tools(origin).trim_end());
+        }
         let mut image = Image::bare(host)?;
         let busybox = (!setup.has_host_root()).then_some(Tool::Busybox);
-        Toolbox::new(host).install(tools.iter().copied().chain(busybox), &mut image)?;
+        Toolbox::of(host, origin, subject)
+            .install(tools.iter().copied().chain(busybox), &mut image)?;
         setup.apply(&mut image)?;
         Ok(image)
     }

@@ -8,30 +8,29 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 
+use super::options::machine::MachineOptions;
+use super::options::run::RunOptions;
+use super::options::suite::SuiteOptions;
 use super::options::target::TargetOptions;
+use super::options::tools::ToolOptions;
 use crate::error::{OrUsage, Status};
-use crate::guest::{Binaries, Suite, Tool, Toolbox};
+use crate::guest::{Tool, Toolbox, ToolsFrom};
 use crate::host::Host;
-use crate::kernel::Kernel;
-use crate::machine::MachineOptions;
+use crate::kernel::{Kernel, Subject};
 use crate::process::describe;
 use crate::progress::note;
 use crate::report::{self, Format, json, junit, ktap, pretty};
-use crate::run::options::RunOptions;
-use crate::run::suite::SuiteRun;
+use crate::run::programme::{Programme, Selection, all_tests, keep_shard};
+use crate::run::suite::TestRun;
 use crate::run_folder::RunFolder;
+use crate::suite::{Spec, Workshop};
 use crate::tree::Toolchain;
 use crate::verdict::expectations::Expectations;
-use crate::verdict::selection::{Shard, Test, select};
+use crate::verdict::selection::{Shard, Test};
 use crate::verdict::{KernelRun, Verdict};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Run the tests whose names contain FILTER or match it as a glob [default: all but
-    /// kernel_selftest and upstream_perf, which need long builds]
-    #[arg(value_name = "FILTER")]
-    filters: Vec<String>,
-
     /// Print the names of the selected tests and stop
     #[arg(long)]
     list: bool,
@@ -52,61 +51,71 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
 
-    #[arg(long, value_enum, default_value_t, hide = true)]
-    suite: Suite,
-
     #[command(flatten)]
     run: RunOptions,
 
     #[command(flatten)]
+    suites: SuiteOptions,
+
+    #[command(flatten)]
     target: TargetOptions,
+
+    #[command(flatten)]
+    tools: ToolOptions,
 
     #[command(flatten)]
     machine: MachineOptions,
 }
 
 pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
+    let programme = args.suites.programme()?;
     if args.list {
-        let tests = args.select(&Binaries::build(host, args.suite)?.tests()?)?;
-        print(&String::from_iter(tests.iter().map(|test| format!("{}\n", test.name))))?;
-        return Ok(ExitCode::SUCCESS);
+        return args.print_names(host, &programme);
     }
     // Emptied first, so that no old report outlives a run that gives none.
     let junit_file = args.junit.as_deref().map(create_report).transpose()?;
 
     // Each input is read before the first long build that does not have to precede it.
-    let expectations = args.run.expectations(host)?;
-    let subject = args.target.subject(host)?;
-    args.machine.hardware().check()?;
-    let binaries = Binaries::build(host, args.suite)?;
-    let suite = binaries.tests()?;
-    let tests = args.select(&suite)?;
-    warn_of_stale_lines(&expectations, &suite);
+    let expectations = &args.run.expectations(host)?;
+    let subject = &args.subject(host, &programme)?;
+    let hardware = &args.machine.hardware();
+    hardware.check()?;
+    let tools = args.tools.choice(host, &args.target.kernel, subject)?;
+    let toolbox = &Toolbox::of(host, tools, subject);
+    let tree = &|| args.tools.tree_for_suites(host, subject);
+    let selections =
+        args.select(&programme, &Workshop { host, subject, hardware, toolbox, tree })?;
+    warn_of_stale_lines(expectations, &programme, &all_tests(&selections));
     let folder = args.run.folder_that_may_hold(host, args.junit.as_deref())?;
     let kernels = subject.kernels(host)?;
-    Toolbox::warn_if_unaffected_by(&args.target.kernel, tests.iter().flat_map(Tool::needed_by));
-    let image = Toolbox::new(host).image_for(&binaries, &tests)?;
+    let legs = &programme.legs(host, &selections)?;
 
+    let mut used = selections.iter().flat_map(|it| &it.tests).flat_map(Tool::needed_by);
+    let tools = match used.any(|tool| tool.is_from_a_tree()) {
+        true => Some(tools),
+        false if programme.specs.iter().any(Spec::is_from_a_tree) => {
+            Some(args.tools.origin_of_suites(subject))
+        }
+        false => None,
+    };
+    tools.map_or(Ok(()), |origin| args.show(&pretty::tools(origin)))?;
     let mut runs = Vec::new();
     for (index, kernel) in kernels.iter().enumerate() {
         let name = format!("{}-{}", index + 1, kernel.release);
         let subfolder = (kernels.len() > 1).then(|| folder.subfolder(&name)).transpose()?;
-        let suite_run = SuiteRun {
-            kernel,
-            machine: &args.machine,
-            image: &image,
-            tests: &tests,
-            rounds: args.repeat,
-            expectations: &expectations,
-            folder: subfolder.as_ref().unwrap_or(&folder),
-        };
-        let mut run = suite_run.run(&mut |test| args.show(&pretty::line(test)))?;
+        let folder = subfolder.as_ref().unwrap_or(&folder);
+        let test_run =
+            TestRun { kernel, hardware, legs, rounds: args.repeat, expectations, folder };
+        let mut run = test_run.run(&mut |test| args.show(&pretty::line(test)))?;
         args.add_reproduce_commands(host, kernel, &mut run);
         args.show(&pretty::summary(&run))?;
         runs.push(run);
     }
-    args.report(&runs, &folder, junit_file)?;
-    Ok(status(report::verdict(&runs)).into())
+    args.report(&runs, tools, &folder, junit_file)?;
+    let unfetched = programme.setup.unfetched();
+    unfetched.iter().for_each(|path| note(format_args!("{} was not fetched", path.display())));
+    let fetching = if unfetched.is_empty() { Verdict::Pass } else { Verdict::Unknown };
+    Ok(status(report::verdict(&runs).max(fetching)).into())
 }
 
 pub fn status(verdict: Verdict) -> Status {
@@ -118,9 +127,35 @@ pub fn status(verdict: Verdict) -> Status {
 }
 
 impl Args {
-    fn select(&self, suite: &[Test]) -> Result<Vec<Test>> {
-        let tests = select(suite, &self.filters).or_usage("cannot select tests")?;
-        Ok(self.shard.into_iter().fold(tests, |tests, shard| shard.take(tests)))
+    fn subject(&self, host: &Host, programme: &Programme) -> Result<Subject> {
+        let mut subject = self.target.subject(host)?;
+        programme.fit(host, &mut subject, &|subject| self.tools.tree_for_suites(host, subject))?;
+        Ok(subject)
+    }
+
+    fn select<'a>(
+        &self,
+        programme: &'a Programme,
+        workshop: &Workshop<'a>,
+    ) -> Result<Vec<Selection<'a>>> {
+        let mut selections = programme.select(workshop)?;
+        self.shard.into_iter().for_each(|shard| keep_shard(&mut selections, shard));
+        Ok(selections)
+    }
+
+    fn print_names(&self, host: &Host, programme: &Programme) -> Result<ExitCode> {
+        let needs_no_source = |spec: &Spec| matches!(spec, Spec::Own(_) | Spec::Program { .. });
+        let subject = &match programme.specs.iter().all(needs_no_source) {
+            true => Subject::Images(Vec::new()),
+            false => self.subject(host, programme)?,
+        };
+        let (hardware, toolbox) = (&self.machine.hardware(), &Toolbox::new(host));
+        let tree = &|| self.tools.tree_for_suites(host, subject);
+        let selections =
+            self.select(programme, &Workshop { host, subject, hardware, toolbox, tree })?;
+        let tests = selections.iter().flat_map(|selection| &selection.tests);
+        print(&String::from_iter(tests.map(|test| format!("{}\n", test.name))))?;
+        Ok(ExitCode::SUCCESS)
     }
 
     /// The pretty report is the result, or else the progress that leads up to one.
@@ -135,6 +170,7 @@ impl Args {
     fn report(
         &self,
         runs: &[KernelRun],
+        tools: Option<ToolsFrom>,
         folder: &RunFolder,
         junit_file: Option<File>,
     ) -> Result<()> {
@@ -142,15 +178,18 @@ impl Args {
             self.show(&pretty::table(runs))?;
         }
         if let Some(mut file) = junit_file {
-            file.write_all(junit::render(runs)?.as_bytes())
+            file.write_all(junit::render_with(runs, tools)?.as_bytes())
                 .context("cannot write the JUnit report")?;
         }
-        let document = json::render(runs)?;
+        let document = json::render_with(runs, tools)?;
         folder.write("results.json", &document)?;
         note(format_args!("Run folder: {}", folder.path().display()));
         match self.format {
             Format::Pretty => Ok(()),
-            Format::Ktap => print(&ktap::render(runs)),
+            Format::Ktap => {
+                let remark = tools.map(|origin| format!("# {}", pretty::tools(origin)));
+                print(&(ktap::render(runs) + &remark.unwrap_or_default()))
+            }
             Format::Json => print(&document),
         }
     }
@@ -160,13 +199,16 @@ impl Args {
         if kernel_options.kernel.kernel_image.len() > 1 {
             kernel_options.kernel.kernel_image = vec![kernel.image.clone()];
         }
-        let mut options =
-            [kernel_options.to_args(), self.machine.to_args(), self.run.to_args()].concat();
+        let mut options = [
+            kernel_options.to_args(),
+            self.tools.to_args(),
+            self.machine.to_args(),
+            self.run.to_args(),
+            self.suites.to_args(),
+        ]
+        .concat();
         if self.repeat > 1 {
             options.extend(["--repeat".into(), OsString::from(self.repeat.to_string())]);
-        }
-        if self.suite == Suite::Faults {
-            options.extend(["--suite", "faults"].map(OsString::from));
         }
         let settings = Vec::from_iter(Toolchain::from_environment().make_arguments());
         let mut program = host.assets.program().to_string();
@@ -174,7 +216,12 @@ impl Args {
             program = format!("{} {program}", describe(Command::new("env").args(settings)));
         }
         let command = |test: &str| {
-            let arguments = describe(Command::new("vm-test").args(&options).arg(test));
+            let arguments = describe(
+                Command::new("vm-test")
+                    .args(&options)
+                    .args(test.starts_with('-').then_some("--"))
+                    .arg(test),
+            );
             Some(format!("{program} {arguments}"))
         };
         for test in run.tests.iter_mut().filter(|test| test.outcome.verdict() != Verdict::Pass) {
@@ -201,7 +248,11 @@ fn create_report(path: &Path) -> Result<File> {
     created.or_usage(format!("cannot write {}", path.display()))
 }
 
-fn warn_of_stale_lines(expectations: &Expectations, suite: &[Test]) {
+/// Other suites are built in part, and their nested results have no names until they run.
+fn warn_of_stale_lines(expectations: &Expectations, programme: &Programme, suite: &[Test]) {
+    if !programme.specs.iter().all(|spec| matches!(spec, Spec::Own(_))) {
+        return;
+    }
     for line in expectations.tests() {
         if !suite.iter().any(|test| line.tests.matches(&test.name)) {
             note(format_args!("warning: {}: no test matches `{}`", line.origin, line.tests));

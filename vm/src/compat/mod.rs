@@ -10,3 +10,5 @@ pub(crate) mod kernel;
 pub(crate) mod machine;
 pub(crate) mod run;
 pub(crate) mod series;
+mod tools;
+pub(crate) mod verdict;

@@ -6,7 +6,13 @@ use crate::host::Host;
 use crate::kernel::Kernel;
 use crate::machine::{Backend, Clock};
 use crate::run::command::{Connection, Finished, OneCommand, Output};
+use crate::run::suite::{Leg, Observer, TestRun};
 use crate::run_folder::RunFolder;
+use crate::suite::Style;
+use crate::suite::libtest::Invocation;
+use crate::verdict::KernelRun;
+use crate::verdict::expectations::Expectations;
+use crate::verdict::selection::Test;
 
 pub mod folder {
     pub use crate::run_folder::{ConsoleLog, RunFolder};
@@ -38,6 +44,26 @@ impl CommandRun<'_> {
         let &CommandRun { kernel, image, clock, .. } = self;
         let (hardware, argv) = (&self.machine.hardware(), self.argv.clone());
         action(OneCommand { kernel, hardware, image, argv, clock })
+    }
+}
+
+#[deprecated = "run `perfsieve vm-test`"]
+pub struct SuiteRun<'a> {
+    pub kernel: &'a Kernel,
+    pub machine: &'a MachineOptions,
+    pub image: &'a Image,
+    pub tests: &'a [Test],
+    pub rounds: u32,
+    pub expectations: &'a Expectations,
+    pub folder: &'a RunFolder,
+}
+
+impl SuiteRun<'_> {
+    pub fn run(&self, observer: Observer<'_>) -> Result<KernelRun> {
+        let &SuiteRun { kernel, machine, image, tests, rounds, expectations, folder } = self;
+        let legs = &[Leg { style: Style::Processes(&Invocation), image: image.clone(), tests }];
+        TestRun { kernel, hardware: &machine.hardware(), legs, rounds, expectations, folder }
+            .run(observer)
     }
 }
 

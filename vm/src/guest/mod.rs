@@ -24,4 +24,5 @@ pub(crate) use self::fetch::{Fetch, Receiver};
 pub use self::image::{Image, SUITE_PATH};
 pub(crate) use self::setup::{Root, Setup};
 pub(crate) use self::share::Share;
+pub(crate) use self::tools::ToolsFrom;
 pub use self::tools::{Tool, Toolbox};

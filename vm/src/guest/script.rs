@@ -19,7 +19,6 @@ const BUSYBOX: &str = "/bin/busybox";
 
 impl Image {
     /// Adds a program with its libraries, or a script with its interpreter and busybox.
-    #[allow(dead_code, reason = "for suites that are a user's program")]
     pub(crate) fn add_executable(&mut self, source: &Path, guest: &Path) -> Result<()> {
         self.add_file(source, guest)?;
         self.add_libraries_of(source)?;
@@ -32,7 +31,7 @@ impl Image {
     }
 
     /// Stands in for the host's tools, under each name in `/bin` that is still free.
-    pub(super) fn add_busybox(&mut self) -> Result<()> {
+    pub(crate) fn add_busybox(&mut self) -> Result<()> {
         if self.has_host_root() || self.holds(Path::new(BUSYBOX)) {
             return Ok(());
         }

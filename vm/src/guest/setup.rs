@@ -55,8 +55,13 @@ impl Setup {
         self.root == Some(Root::Host)
     }
 
+    /// Whether results may depend on files that the runner does not keep track of.
+    pub fn uses_the_users_files(&self) -> bool {
+        let Setup { copies, shares, disks, qemu_arguments, .. } = self;
+        self.has_host_root() || copies.len() + shares.len() + disks.len() + qemu_arguments.len() > 0
+    }
+
     /// `what` starts a sentence, as in "kselftest".
-    #[allow(dead_code, reason = "for suites that run the host's tools")]
     pub fn require_host_root(&mut self, what: &str) -> Result<()> {
         if self.root == Some(Root::Initramfs) {
             return Err(usage(format!(

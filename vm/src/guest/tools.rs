@@ -1,16 +1,16 @@
 //! The programs that some test modules find on the guest's `PATH`.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::{Binaries, Image};
 use crate::host::Host;
-use crate::kernel::{Blueprint, KernelOptions, Patches};
+use crate::kernel::{Blueprint, Subject};
 use crate::patches::Series;
 use crate::process;
-use crate::progress::note;
 use crate::source::Source;
 use crate::userspace;
 use crate::verdict::selection::Test;
@@ -49,10 +49,29 @@ impl Tool {
         }
     }
 
+    /// Whether `--tools-from` decides what it is built from.
+    pub(crate) fn is_from_a_tree(self) -> bool {
+        matches!(self, Tool::Perf | Tool::TestProgs)
+    }
+
     pub fn needed_by(test: &Test) -> &'static [Tool] {
         let module = test.name.split("::").next();
         let row = TOOLS_BY_MODULE.iter().find(|(name, _)| Some(*name) == module);
         row.map_or(&[], |(_, tools)| tools)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum ToolsFrom {
+    /// The default source with perfsieve's series
+    Default,
+    /// The source and patches under test
+    Tree,
+}
+
+impl fmt::Display for ToolsFrom {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if *self == ToolsFrom::Tree { "tree" } else { "default" })
     }
 }
 
@@ -68,31 +87,25 @@ impl<'a> Toolbox<'a> {
         Toolbox { host, tree: None }
     }
 
-    /// Somebody who brings a tree or patches may think that their perf is what is tested.
-    pub fn warn_if_unaffected_by<'t>(
-        options: &KernelOptions,
-        mut tools: impl Iterator<Item = &'t Tool>,
-    ) {
-        let is_own =
-            options.kernel_src.is_some() || matches!(options.patches, Some(Patches::Path(_)));
-        if is_own && tools.any(|tool| matches!(tool, Tool::Perf | Tool::TestProgs)) {
-            note(
-                "warning: the guest's perf and test_progs come from the default source and series, \
-                 not from --kernel-src or --patches",
-            );
-        }
-    }
-
     pub fn from_tree(host: &'a Host, source: &'a Source, series: &'a Series) -> Self {
         Toolbox { host, tree: Some((source, series)) }
     }
 
-    /// An image with init, the suite and whatever `tests` need.
-    pub fn image_for(&self, binaries: &Binaries, tests: &[Test]) -> Result<Image> {
-        let mut image = Image::new(binaries)?;
+    pub(crate) fn of(host: &'a Host, origin: ToolsFrom, subject: &'a Subject) -> Self {
+        let blueprint = subject.blueprint().filter(|_| origin == ToolsFrom::Tree);
+        Toolbox { host, tree: blueprint.map(|it| (&it.source, &it.series)) }
+    }
+
+    /// Adds the suite and whatever `tests` need.
+    pub(crate) fn equip(
+        &self,
+        binaries: &Binaries,
+        tests: &[Test],
+        image: &mut Image,
+    ) -> Result<()> {
         image.add_file(&binaries.suite(), Path::new(super::SUITE_PATH))?;
-        self.install(tests.iter().flat_map(Tool::needed_by).copied(), &mut image)?;
-        Ok(image)
+        self.install(tests.iter().flat_map(Tool::needed_by).copied(), image)?;
+        Ok(())
     }
 
     pub fn install(&self, tools: impl IntoIterator<Item = Tool>, image: &mut Image) -> Result<()> {

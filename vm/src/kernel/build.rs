@@ -56,6 +56,18 @@ impl Blueprint {
         PatchedTree::new(&host.cache, &self.source, &self.series)
     }
 
+    /// The work tree, holding this very kernel, so that modules can be built against it.
+    pub fn tree_for_modules(&self, host: &Host) -> Result<WorkTree> {
+        let (patched, tree) =
+            (self.patched(host)?, self.work_tree(host, self.target.toolchain.digest()?)?);
+        tree.sync_to(&patched)?;
+        let step = Step::start(format!("Preparing Linux {} for modules", self.label()));
+        configure(self, &tree, patched.digest_of(affects_config), &step)?;
+        tree.run(self.make(&tree, &[self.target.arch.image_name(), "modules"]), &step)?;
+        step.finish();
+        Ok(tree)
+    }
+
     pub fn build(&self, host: &Host) -> Result<Kernel> {
         let patched = self.patched(host)?;
         let toolchain = self.target.toolchain.digest()?;

@@ -9,7 +9,6 @@ use crate::host::Host;
 #[derive(Debug, Clone)]
 pub(crate) enum Subject {
     Tree(Box<Blueprint>),
-    /// At least one.
     Images(Vec<Kernel>),
 }
 

@@ -102,7 +102,6 @@ impl<'a> Guest<'a> {
 
     /// The kernel's own messages until init first reported, or else until the guest died. They
     /// have no priorities or time stamps, and keep their indentation.
-    #[allow(dead_code)]
     pub(crate) fn boot_log(&self) -> &str {
         self.session.boot_log()
     }

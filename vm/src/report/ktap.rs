@@ -17,7 +17,7 @@ pub fn render(runs: &[KernelRun]) -> String {
         let scope = if runs.len() > 1 { format!("{label}: ") } else { String::new() };
         let mut line = |status: &str, name: &str, note: &str| {
             number += 1;
-            format!("{status} {number} {scope}{name}{note}\n")
+            format!("{status} {number} {scope}{}{note}\n", name.replace('#', "\\x23"))
         };
         for test in &run.tests {
             let reason = test.reason.as_deref().unwrap_or_default();

@@ -1,8 +1,9 @@
 //! Results for people.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{Evidence, title};
+use crate::guest::ToolsFrom;
 use crate::verdict::capture::tail;
 use crate::verdict::{KernelRun, Outcome, Problem, TestResult, Verdict};
 
@@ -40,6 +41,15 @@ pub fn summary(run: &KernelRun) -> String {
     text + &totals(run)
 }
 
+/// The line that says what the guest's perf and selftests were built from.
+pub(crate) fn tools(origin: ToolsFrom) -> String {
+    let source = match origin {
+        ToolsFrom::Default => "the default source with perfsieve's series",
+        ToolsFrom::Tree => "the source and patches under test",
+    };
+    format!("tools from {origin}: {source}\n")
+}
+
 pub fn problem(problem: &Problem) -> String {
     let word = if problem.verdict() == Verdict::Fail { "FAIL" } else { "LOST" };
     format!("\n{word:<5} {}\n{}", problem.reason, Evidence::of_problem(problem).render("  "))
@@ -68,23 +78,33 @@ fn totals(run: &KernelRun) -> String {
 }
 
 /// Tests by kernel. A cell shows the worst of its rounds.
-pub fn table(runs: &[KernelRun]) -> String {
+pub fn table<'a>(runs: &'a [KernelRun]) -> String {
     let names = BTreeSet::from_iter(runs.iter().flat_map(|run| &run.tests).map(|test| &*test.name));
     let width = names.iter().map(|name| name.len()).max().unwrap_or(0).max("outside tests".len());
-    let row = |head: &str, cell: &dyn Fn(&KernelRun) -> &str| {
-        let padded = |run| format!("  {:<1$}", cell(run), run.label.chars().count().max(5));
-        let cells: String = runs.iter().map(padded).collect();
+    let row = |head: &str, cell: &dyn Fn(usize) -> &'a str| {
+        let padded = |index: usize| {
+            format!("  {:<1$}", cell(index), runs[index].label.chars().count().max(5))
+        };
+        let cells: String = (0..runs.len()).map(padded).collect();
         format!("{head:<width$}{}\n", cells.trim_end())
     };
-    let mut text = "\n".to_owned() + &row("test", &|run| &run.label);
-    for name in names {
-        text += &row(name, &|run| {
-            let rounds = run.tests.iter().filter(|test| test.name == name);
-            let worst = rounds.map(|test| test.outcome).max_by_key(|it| (it.verdict(), *it));
-            worst.map_or("-", word)
-        });
+    let mut text = "\n".to_owned() + &row("test", &|index| &runs[index].label);
+    let mut worst = HashMap::new();
+    for (index, run) in runs.iter().enumerate() {
+        for TestResult { name, outcome, .. } in &run.tests {
+            let cell = worst.entry((index, &**name)).or_insert(*outcome);
+            *cell = (cell.verdict(), *cell).max((outcome.verdict(), *outcome)).1;
+        }
     }
-    text + &row("outside tests", &|run| match run.problems.iter().map(Problem::verdict).max() {
+    for name in names {
+        text += &row(name, &|index| worst.get(&(index, name)).copied().map_or("-", word));
+    }
+    text + &row("outside tests", &|index| match runs[index]
+        .problems
+        .iter()
+        .map(Problem::verdict)
+        .max()
+    {
         Some(Verdict::Fail) => "FAIL",
         Some(_) => "LOST",
         None => "ok",

@@ -1,8 +1,12 @@
 //! Runs the suite, or one command, on a kernel: the stages of the runner joined together.
 
+mod boots;
 pub mod command;
 mod decode;
 pub(crate) mod describe;
+mod ledger;
+mod processes;
+pub(crate) mod programme;
 pub mod suite;
 pub mod terminal;
 

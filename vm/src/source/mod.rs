@@ -31,7 +31,7 @@ use crate::files::Content;
 use crate::host::Host;
 use crate::patches::Series;
 use crate::process;
-use crate::target::Base;
+use crate::target::{Base, Version};
 
 /// The files that something depends on, by their path in the tree.
 pub type Scope = fn(&str) -> bool;
@@ -171,6 +171,13 @@ impl Source {
 }
 
 /// The release of the series that perfsieve carries.
+/// Whether `path` is the very tarball that is used when no source is named.
+pub(crate) fn is_default(host: &Host, path: &Path) -> Result<bool> {
+    let branch = Version::of(&own_base(host)?)?.to_string();
+    let default = installed_tarball(&host.cache, &branch).and_then(|it| it.canonicalize().ok());
+    Ok(default.is_some() && default == path.canonicalize().ok())
+}
+
 fn own_base(host: &Host) -> Result<String> {
     let series = Series::load(&Base::DEFAULT.series_folder(&host.assets))?;
     Ok(series.base().context("patches/series names no base")?.to_owned())

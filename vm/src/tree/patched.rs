@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use crate::cache::Cache;
 use crate::digest::{Digest, Key};
@@ -42,6 +43,33 @@ impl<'a> PatchedTree<'a> {
 
     pub fn read(&self, name: &str) -> Result<Option<Content>> {
         self.file(name)?.map(SourceFile::load).transpose()
+    }
+
+    /// A file's text, or nothing if there is no such file.
+    pub(crate) fn text(&self, name: &str) -> Result<String> {
+        Ok(match self.read(name)? {
+            Some(Content::Plain(bytes) | Content::Executable(bytes)) => {
+                String::from_utf8_lossy(&bytes).into_owned()
+            }
+            Some(Content::Link(_)) | None => String::new(),
+        })
+    }
+
+    /// The files at any depth below `folder`.
+    pub(crate) fn names_in(&self, folder: &str) -> Result<BTreeSet<String>> {
+        let (root, prefix) = (self.source.dir(), format!("{folder}/"));
+        let is_below = |name: &&str| name.starts_with(&prefix);
+        let mut names: BTreeSet<String> = match self.source.manifest() {
+            Some(manifest) => manifest.names().filter(is_below).map(String::from).collect(),
+            None => {
+                let entries = WalkDir::new(root.join(folder)).into_iter().flatten();
+                let files = entries.filter(|entry| !entry.file_type().is_dir());
+                files.map(|it| name_of(it.path().strip_prefix(root)?)).collect::<Result<_>>()?
+            }
+        };
+        names.retain(|name| !self.touched.contains(name));
+        names.extend(self.survivors.names().filter(is_below).map(String::from));
+        Ok(names)
     }
 
     pub fn file(&self, name: &str) -> Result<Option<SourceFile>> {

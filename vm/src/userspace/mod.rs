@@ -1,16 +1,31 @@
 //! Programs for the guest that come out of a kernel tree. They are dynamically linked.
 
+pub(crate) mod kselftest;
 mod perf;
-mod selftest;
+pub(crate) mod test_progs;
 
 use std::env;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+pub(crate) use self::perf::perf_tests;
 pub use self::perf::{perf, perf_with_jobs, upstream_filter_test, upstream_perf, upstream_source};
-pub use self::selftest::test_progs;
+pub use self::test_progs::test_progs;
+use crate::host::Host;
+use crate::kernel::Blueprint;
+use crate::patches::Series;
 use crate::process;
+
+/// Whether a series leaves perf or the BPF selftests other than ours does, on the same source.
+pub(crate) fn tools_differ_from_ours(host: &Host, blueprint: &Blueprint) -> Result<bool> {
+    let ours =
+        blueprint.with_series(Series::load(&blueprint.target.base.series_folder(&host.assets))?);
+    let Ok(ours) = ours.patched(host) else { return Ok(true) };
+    let is_tool =
+        |name: &str| name.starts_with("tools/perf/") || test_progs::affects_selftest(name);
+    Ok(ours.digest_of(is_tool) != blueprint.patched(host)?.digest_of(is_tool))
+}
 
 /// The compiler for BPF programs.
 fn clang() -> Result<PathBuf> {

@@ -3,18 +3,23 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use super::{clang, is_shared_by_tools};
 use crate::digest::Key;
 use crate::files;
 use crate::host::Host;
+use crate::kernel::Blueprint;
 use crate::patches::Series;
 use crate::progress::Step;
 use crate::source::{self, Source};
+use crate::target::Version;
 use crate::tree::{PatchedTree, Toolchain, WorkTree};
 
 const UPSTREAM_BRANCH: &str = "6.12";
+
+/// From here on perf has BPF programs of its own, if it is told where clang is.
+const FIRST_WITH_SKELETONS: Version = Version(6, 4);
 
 /// With these off, perf needs only libelf and zlib, and is the same whatever else the host has.
 const WITHOUT: &str = "CAPSTONE DEMANGLE DWARF GTK2 JEVENTS JVMTI LIBAUDIT LIBBABELTRACE LIBCAP \
@@ -23,7 +28,8 @@ const WITHOUT: &str = "CAPSTONE DEMANGLE DWARF GTK2 JEVENTS JVMTI LIBAUDIT LIBBA
 
 /// perf's own `-O6 -g` takes much longer to compile. `DEBUG=1` turns it off, and at `-O1` gcc 12
 /// has false warnings about stock files.
-const OPTIMISATION: &[&str] = &["DEBUG=1", "EXTRA_CFLAGS=-O1 -g0", "WERROR=0"];
+const OPTIMISATION: &[&str] = &["DEBUG=1", COMPILER_FLAGS, "WERROR=0"];
+const COMPILER_FLAGS: &str = "EXTRA_CFLAGS=-O1 -g0";
 
 pub fn perf(host: &Host, source: &Source, series: &Series) -> Result<PathBuf> {
     perf_with_jobs(host, source, series, None)
@@ -35,7 +41,26 @@ pub fn perf_with_jobs(
     series: &Series,
     jobs: Option<NonZeroUsize>,
 ) -> Result<PathBuf> {
-    Build { source, series, extra_arguments: Vec::new(), jobs }.run(host)
+    let mut extra_arguments = Vec::new();
+    if Version::of(source.release())? >= FIRST_WITH_SKELETONS {
+        extra_arguments.extend([format!("CLANG={}", clang()?.display()), "NO_RUST=1".to_owned()]);
+    }
+    Build { source, series, extra_arguments, jobs }.run(host)
+}
+
+/// A folder like `tools/perf`, with the scripts and data that `perf test` looks for there.
+pub(crate) fn perf_tests(host: &Host, blueprint: &Blueprint) -> Result<PathBuf> {
+    let patched = blueprint.patched(host)?;
+    let key = patched.digest_of(|name| name.starts_with("tools/perf/"));
+    let entry = host.cache.entry("perf-tests", &key, |entry| {
+        for folder in ["tests", "scripts", "python"] {
+            for name in patched.names_in(&format!("tools/perf/{folder}"))? {
+                patched.file(&name)?.map_or(Ok(()), |file| file.write(&entry.join(&name)))?;
+            }
+        }
+        Ok(())
+    })?;
+    Ok(entry.join("tools/perf"))
 }
 
 /// Unmodified, with the BPF skeleton that its `--filter` needs.
@@ -52,12 +77,13 @@ pub fn upstream_filter_test(host: &Host) -> Result<PathBuf> {
 
 /// The release whose sample filter is the reference for ours.
 pub fn upstream_source(host: &Host) -> Result<Source> {
-    let tarball = source::packaged_tarball(UPSTREAM_BRANCH);
-    ensure!(
-        tarball.exists(),
-        "upstream's perf comes from {}: install linux-source-{UPSTREAM_BRANCH}",
-        tarball.display()
-    );
+    let tarball = source::installed_tarball(&host.cache, UPSTREAM_BRANCH).with_context(|| {
+        let path = source::packaged_tarball(UPSTREAM_BRANCH);
+        format!(
+            "upstream's perf comes from {}: install linux-source-{UPSTREAM_BRANCH}",
+            path.display()
+        )
+    })?;
     Source::open(host, Some(&tarball))
 }
 
@@ -85,6 +111,7 @@ impl Build<'_> {
             let mut make = tree.make_in("tools/perf", self.jobs);
             make.args(["-f", "Makefile.perf", &format!("O={}/", tree.build_folder().display())]);
             make.args(&arguments).arg(&binary);
+            make.args(Toolchain::libbpf_flag("gcc").map(|flag| format!("{COMPILER_FLAGS} {flag}")));
             tree.run(make, &step).context("cannot build perf")?;
             step.finish();
             files::copy(&binary, &entry.join("perf"))

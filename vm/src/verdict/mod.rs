@@ -1,10 +1,11 @@
 //! Decides what a run means. Nothing here does I/O.
 //!
-//! A [`session::Session`] turns one boot's frames and console lines into stages. [`judge`] turns a
-//! test's stage into its result, and a [`KernelRun`] holds all the results for one kernel.
+//! A [`session::Session`] turns one boot's frames and console lines into stages. `judge` turns a
+//! test's stage and its suite's account of it into results, and a [`KernelRun`] holds all the results for one kernel.
 
 pub mod capture;
 pub mod expectations;
+pub(crate) mod judge;
 pub mod kernel_log;
 pub mod selection;
 pub mod session;
@@ -13,13 +14,12 @@ pub mod trace;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use perfsieve_protocol::{SKIP_STATUS, Status};
 use serde::Serialize;
 
-use self::capture::text;
-use self::expectations::{Expectation, Expected};
 use self::kernel_log::{Splat, SplatKind};
 use self::session::{Ending, Stage};
+#[allow(deprecated, reason = "released here")]
+pub use crate::compat::verdict::judge;
 
 /// What a whole run says about the kernel, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -201,39 +201,6 @@ impl KernelRun {
     }
 }
 
-pub fn judge(name: &str, round: u32, stage: &Stage, expected: Option<&Expectation>) -> TestResult {
-    let output = text(&stage.output);
-    let trouble = kernel_trouble(stage).or_else(|| test_failure(&stage.ending, &output));
-    let cause = trouble.as_ref().map(|(cause, _)| *cause);
-    let (outcome, reason) = match (trouble, expected) {
-        (Some((Cause::Machine, reason)), _) => (Outcome::NoResult, Some(reason)),
-        (Some((cause, _)), Some(known)) if known.kind.covers(cause) => {
-            (Outcome::ExpectedFailure, Some(known.reason.clone()))
-        }
-        (Some((_, reason)), _) => (Outcome::Fail, Some(reason)),
-        (None, _) if stage.ending == Ending::Exited(Status::Code(SKIP_STATUS)) => {
-            (Outcome::Skip, output.trim_end().lines().next_back().map(one_line))
-        }
-        (None, Some(known)) if known.kind != Expected::Flaky => {
-            let reason =
-                format!("passed, but {} expects a failure: {}", known.origin, known.reason);
-            (Outcome::UnexpectedPass, Some(reason))
-        }
-        (None, _) => (Outcome::Pass, None),
-    };
-    TestResult {
-        name: name.to_owned(),
-        round,
-        outcome,
-        cause,
-        reason,
-        seconds: stage.elapsed.as_secs_f64(),
-        output,
-        splats: stage.splats.clone(),
-        reproduce: None,
-    }
-}
-
 fn kernel_trouble(stage: &Stage) -> Option<(Cause, String)> {
     let splat = stage.splats.iter().find(|splat| splat.allowed.is_none());
     if let Some(panic) = stage.splats.iter().find(|splat| splat.kind == SplatKind::Panic) {
@@ -252,32 +219,6 @@ fn kernel_trouble(stage: &Stage) -> Option<(Cause, String)> {
         Some(splat) => Some((cause, format!("{}; then {reason}", splat.headline))),
         None => Some((cause, reason)),
     }
-}
-
-/// Status 0 is not enough: a test that calls `exit(0)`, or a name that matches none, gives it too.
-fn test_failure(ending: &Ending, output: &str) -> Option<(Cause, String)> {
-    let reason = match ending {
-        Ending::Exited(Status::Code(SKIP_STATUS)) => return None,
-        Ending::Exited(Status::Code(0)) if output.contains("test result: ok. 1 passed;") => {
-            return None;
-        }
-        Ending::Exited(status @ (Status::Code(1..) | Status::Signal(_))) => {
-            failure_message(output).map_or_else(|| status.to_string(), one_line)
-        }
-        _ => "the test ended without reporting a result".to_owned(),
-    };
-    Some((Cause::Test, reason))
-}
-
-/// The first line of the error that the test returned, or of its panic's message.
-fn failure_message(output: &str) -> Option<&str> {
-    let mut lines = output.lines();
-    let first = lines.find(|line| line.starts_with("Error: ") || line.contains(" panicked at "))?;
-    first.strip_prefix("Error: ").or_else(|| lines.next())
-}
-
-fn one_line(line: &str) -> String {
-    line.trim().chars().take(300).collect()
 }
 
 #[cfg(test)]

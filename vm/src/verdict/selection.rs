@@ -61,7 +61,12 @@ pub struct Shard {
 impl Shard {
     /// Deals tests out in turn, which spreads each module's slow ones.
     pub fn take(self, tests: Vec<Test>) -> Vec<Test> {
-        tests.into_iter().skip(self.index - 1).step_by(self.count).collect()
+        tests.into_iter().enumerate().filter(|(at, _)| self.holds(*at)).map(|(_, it)| it).collect()
+    }
+
+    /// Whether it gets what is at `position` of a list, counting from 0.
+    pub(crate) fn holds(self, position: usize) -> bool {
+        position % self.count == self.index - 1
     }
 }
 

@@ -1,8 +1,13 @@
 use std::time::Duration;
 
+use perfsieve_protocol::Status;
+
 use super::expectations::Expectations;
+use super::judge::{Account, Claim, Part, judge_with_parts};
 use super::kernel_log::Scanner;
 use super::*;
+use crate::suite::Reader;
+use crate::suite::libtest::Report;
 
 pub const PASSED: &str = "test result: ok. 1 passed; 0 failed\n";
 
@@ -22,7 +27,9 @@ pub fn result(name: &str, ending: Ending, output: &[u8], log: &str, expect: &str
         console_tail: String::new(),
         elapsed: Duration::from_millis(250),
     };
-    judge(name, 1, &stage, expectations.of(name))
+    let mut report = Box::<Report>::default();
+    capture::text(output).lines().for_each(|line| report.line(line).unwrap());
+    judge_with_parts(name, 1, &stage, report.finish(stage.status()), &expectations).remove(0)
 }
 
 #[test]
@@ -46,6 +53,15 @@ fn each_way_to_end_has_its_outcome() {
         (exited(0), PASSED, "BUG: x", "splat: x # known", Pass, ""),
         (exited(1), "", "", "t # known", ExpectedFailure, "known"),
         (exited(1), "", "BUG: x", "t # known", Fail, "BUG: x"),
+        (exited(1), "no kfunc", "", "t /kfunc/ # known", ExpectedFailure, "known"),
+        (
+            exited(1),
+            "typo",
+            "",
+            "t /kfunc/ # known",
+            Fail,
+            "failed, but without the /kfunc/ that known.txt:1 expects",
+        ),
         (
             exited(0),
             PASSED,
@@ -93,4 +109,32 @@ fn what_a_backend_printed_stays_out_of_the_reason() {
     let problem = Problem::of_host(&anyhow::anyhow!("it did not start\nok 1 forged"));
     assert_eq!(problem.reason, "during boot: it did not start");
     assert_eq!(problem.console, "ok 1 forged\n");
+}
+
+#[test]
+fn a_line_for_a_test_covers_its_parts_and_one_for_a_part_only_that() {
+    use Outcome::*;
+    let outcomes = |expect| {
+        let part = |name: &str, claim| Part { name: name.into(), claim, output: String::new() };
+        let failed = || Claim::Fail("no".into());
+        let parts = vec![part("a", Claim::Pass), part("b", failed()), part("b", failed())];
+        let (output, splats, console_tail) = Default::default();
+        let stage =
+            Stage { ending: exited(1), output, splats, console_tail, elapsed: Duration::ZERO };
+        let account = Account { claim: Claim::PartsFailed, parts };
+        let results =
+            judge_with_parts("t", 1, &stage, account, &Expectations::parse("f", expect).unwrap());
+        assert_eq!(
+            Vec::from_iter(results.iter().map(|it| &*it.name)),
+            ["t::a", "t::b", "t::b (3)", "t"]
+        );
+        Vec::from_iter(results.iter().map(|result| result.outcome))
+    };
+    assert_eq!(outcomes(""), [Pass, Fail, Fail, Fail]);
+    assert_eq!(outcomes("t::b # known"), [Pass, ExpectedFailure, Fail, Fail]);
+    assert_eq!(outcomes("t # known\npass: t::b # mended"), [Pass, Fail, ExpectedFailure, Fail]);
+    assert_eq!(outcomes("t::* # known")[0], UnexpectedPass);
+    for expect in ["t # known", "t* # known", "t::b* # known"] {
+        assert_eq!(outcomes(expect), [Pass, ExpectedFailure, ExpectedFailure, ExpectedFailure]);
+    }
 }

@@ -55,7 +55,6 @@ impl GuestOptions {
     }
 
     /// The arguments that choose the same guest again.
-    #[allow(dead_code, reason = "for commands that print how to reproduce a run")]
     pub fn to_args(&self) -> Vec<OsString> {
         let root = self.root.and_then(|root| Some(root.to_possible_value()?.get_name().into()));
         let modules = self.modules.clone().map(OsString::from);

@@ -4,4 +4,6 @@ pub(crate) mod guest;
 pub(crate) mod kernel;
 pub(crate) mod machine;
 pub(crate) mod run;
+pub(crate) mod suite;
 pub(crate) mod target;
+pub(crate) mod tools;

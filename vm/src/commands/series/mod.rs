@@ -17,6 +17,7 @@ use crate::kernel::Blueprint;
 use crate::series::workspace::Workspace;
 
 #[derive(Debug, clap::Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "released, and there is only ever one")]
 pub enum Command {
     /// Make a git tree with a commit a patch, and print its path
     Edit(edit::Args),

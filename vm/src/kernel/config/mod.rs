@@ -18,6 +18,7 @@ use crate::host::Host;
 use crate::progress::note;
 use crate::target::{Version, Versions};
 use crate::text;
+use crate::tree::PatchedTree;
 
 pub(super) const SIZE_LIMIT_MIB: u64 = 4;
 
@@ -91,6 +92,10 @@ impl Config {
     pub(crate) fn of_tree(file: &str, text: &str) -> Config {
         let requests = text::lines(file, text).map(|(origin, line)| Request::parse(origin, line));
         Config::default().merged(Config { options: requests.flatten().flatten().collect() })
+    }
+
+    pub(crate) fn in_tree(patched: &PatchedTree, name: &str) -> Result<Config> {
+        Ok(Config::of_tree(name, &patched.text(name)?))
     }
 
     #[must_use]

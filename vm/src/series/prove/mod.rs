@@ -13,23 +13,29 @@ use self::proof::{Proof, Run};
 use self::trial::Trial;
 use super::memo::Memo;
 use crate::digest::Key;
+use crate::guest::ToolsFrom;
 use crate::host::Host;
 use crate::kernel::Blueprint;
-use crate::machine::MachineOptions;
+use crate::machine::Hardware;
 use crate::patches::Series;
 use crate::progress::note;
+use crate::run::programme::Programme;
+use crate::run_folder::RunFolder;
 use crate::source::Source;
+use crate::verdict::expectations::Expectations;
 
-pub struct Inquiry<'a> {
-    pub filters: &'a [String],
-    pub expectations: crate::verdict::expectations::Expectations,
-    pub machine: &'a MachineOptions,
-    pub folder: crate::run_folder::RunFolder,
+/// What each prefix is put through.
+pub struct Inquiry {
+    pub programme: Programme,
+    pub tools: ToolsFrom,
+    pub expectations: Expectations,
+    pub hardware: Hardware,
+    pub folder: RunFolder,
+    /// The arguments that limit what the proof shows, each after a space.
     pub scope: String,
 }
 
-pub fn run(host: &Host, blueprint: &Blueprint, inquiry: Inquiry<'_>) -> Result<ExitCode> {
-    let scope = inquiry.scope.clone();
+pub fn run(host: &Host, blueprint: &Blueprint, inquiry: &Inquiry) -> Result<ExitCode> {
     let trial = Trial::prepare(host, inquiry, blueprint)?;
     let series = &blueprint.series;
     let base = trial.run(&series.prefix(0), &Run::default())?;
@@ -43,7 +49,7 @@ pub fn run(host: &Host, blueprint: &Blueprint, inquiry: Inquiry<'_>) -> Result<E
         runs.push(trial.run(&series.prefix(length), previous)?);
     }
 
-    let proof = Proof::new(series, &runs, scope);
+    let proof = Proof::new(series, &runs, inquiry.scope.clone());
     print!("{}", proof.for_terminal());
     let memo = memo(host, series, &blueprint.source);
     if memo.get().is_none_or(|old| proof.displaces(&old)) {

@@ -4,168 +4,162 @@
 //! is also cached under the kernel and the tools that it ran with, so a patch that changes neither
 //! runs nothing, and one that changes only perf runs only the tests that use perf.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Result, bail};
 
 use super::Inquiry;
 use super::proof::{Colour, Fault, Run};
 use crate::digest::{Digest, Key};
-use crate::error::OrUsage;
-use crate::guest::{Binaries, Suite, Tool, Toolbox};
+use crate::guest::{Image, Toolbox, ToolsFrom};
 use crate::host::Host;
-use crate::kernel::{Blueprint, Kernel};
-use crate::machine::MachineOptions;
+use crate::kernel::{Blueprint, Kernel, Subject};
 use crate::patches::Series;
 use crate::progress::note;
-use crate::run::suite::SuiteRun;
-use crate::run_folder::RunFolder;
+use crate::run::programme::Selection;
+use crate::run::suite::{Leg, TestRun};
 use crate::series::memo::Memo;
-use crate::tree::Toolchain;
+use crate::suite::Workshop;
 use crate::verdict::expectations::{Expectations, Expected};
-use crate::verdict::selection::{Test, select};
 use crate::verdict::{Cause, KernelRun, Outcome, TestResult};
 
 pub struct Trial<'a> {
     host: &'a Host,
-    blueprint: &'a Blueprint,
-    machine: &'a MachineOptions,
-    binaries: Binaries,
-    tests: Vec<Test>,
-    expectations: Expectations,
-    folder: RunFolder,
-    /// All that a test's result depends on but the kernel and the tools.
+    /// The tip's, so that every prefix has the same config.
+    blueprint: Blueprint,
+    inquiry: &'a Inquiry,
+    /// All that a test's result depends on but the tree.
     key: Key,
 }
 
-type Tools = BTreeMap<Tool, Digest>;
+/// A test's own result and those of its parts.
+type Colours = BTreeMap<String, Colour>;
 
 impl<'a> Trial<'a> {
-    pub fn prepare(
-        host: &'a Host,
-        args: Inquiry<'a>,
-        blueprint: &'a Blueprint,
-    ) -> Result<Trial<'a>> {
-        let expectations = args.expectations;
-        args.machine.hardware().check()?;
-        let binaries = Binaries::build(host, Suite::Main)?;
-        let tests = select(&binaries.tests()?, args.filters).or_usage("cannot select tests")?;
-        let key = Key::new()
-            .with(Digest::of_file(&binaries.suite())?)
-            .with(Digest::of_file(&binaries.program("init"))?)
-            .with(format!("{:?} {expectations:?}", args.machine.to_args()));
-        let (folder, machine) = (args.folder, args.machine);
-        Ok(Trial { host, blueprint, machine, binaries, tests, expectations, folder, key })
+    pub fn prepare(host: &'a Host, inquiry: &'a Inquiry, tip: &Blueprint) -> Result<Trial<'a>> {
+        let Inquiry { programme, hardware, expectations, tools, .. } = inquiry;
+        hardware.check()?;
+        let mut subject = Subject::Tree(Box::new(tip.clone()));
+        programme.fit(host, &mut subject, &|_| Ok(tip.clone()))?;
+        let blueprint = subject.blueprint().unwrap_or(tip).clone();
+
+        let specs = programme.specs.iter().map(|spec| spec.outside_the_tree(host));
+        let mut key = Key::new()
+            .with_all(specs.collect::<Result<Vec<_>>>()?)
+            .with(format!("{hardware:?} {expectations:?} {tools} {:?}", Image::bare(host)?));
+        if programme.setup.uses_the_users_files() {
+            // They may have changed since the last run.
+            key = key.with(RandomState::new().hash_one(()).to_le_bytes());
+        }
+        let trial = Trial { host, blueprint, inquiry, key };
+        trial.in_workshop(&subject, |workshop| programme.select(workshop).map(drop))?;
+        Ok(trial)
     }
 
     pub fn run(&self, series: &Series, previous: &Run) -> Result<Run> {
+        let Blueprint { source, target, .. } = &self.blueprint;
         let key = (self.key.clone())
-            .with_all(self.tests.iter().map(|test| &test.name))
-            .with(self.blueprint.source.digest())
-            .with(self.blueprint.target.config_digest(self.blueprint.version()?))
-            .with(Toolchain::from_environment().digest()?)
+            .with_all(&self.inquiry.programme.filters)
+            .with(source.digest())
+            .with(target.config_digest(self.blueprint.version()?))
+            .with(target.toolchain.digest()?)
             .with(series.digest());
         let memo = Memo::<Run>::new(self.host, "prefix", key);
-        let stands =
-            |run: &Run| run.tests.iter().all(|(test, it)| previous.may_be_followed_by(test, it));
-        if let Some(run) = memo.get().filter(stands) {
+        if let Some(run) = memo.get().filter(|run| stand(&run.tests, previous)) {
             return Ok(run);
         }
-        let blueprint = self.blueprint.with_series(series.clone());
-        let toolbox = Toolbox::from_tree(self.host, &blueprint.source, series);
-        let (kernel, tools) = match (blueprint.build(self.host), self.tools(&toolbox)?) {
-            (Ok(kernel), Ok(tools)) => (kernel, tools),
-            (Err(error), _) | (_, Err(error)) => {
-                return Ok(Run {
-                    fault: Some(Fault::Build(format!("{error:#}"))),
-                    ..Run::default()
-                });
+        let subject = Subject::Tree(Box::new(self.blueprint.with_series(series.clone())));
+        let run = self.in_workshop(&subject, |workshop| {
+            let build = || {
+                let kernel = subject.kernel(self.host)?;
+                let selections = self.inquiry.programme.select_existing(workshop)?;
+                anyhow::Ok((kernel, ids(&selections)?, selections))
+            };
+            match build() {
+                Ok((kernel, ids, selections)) => {
+                    self.test(&kernel, selections, &ids, series, previous)
+                }
+                Err(error) => {
+                    Ok(Run { fault: Some(Fault::Build(format!("{error:#}"))), ..Run::default() })
+                }
             }
-        };
-        let run = self.test(&kernel, &toolbox, &tools, series, previous)?;
+        })?;
         if run.fault.is_none() {
             memo.set(&run)?;
         }
         Ok(run)
     }
 
-    /// The inner error is the patches' fault, and the outer one the host's.
-    fn tools(&self, toolbox: &Toolbox<'_>) -> Result<Result<Tools>> {
-        let mut tools = Tools::new();
-        for &tool in BTreeSet::from_iter(self.tests.iter().flat_map(Tool::needed_by)) {
-            let digest = match (toolbox.provide(tool), tool) {
-                (Ok(path), _) => Digest::of_file(&path)?,
-                (Err(error), Tool::Perf | Tool::TestProgs) => return Ok(Err(error)),
-                (Err(error), _) => return Err(error),
-            };
-            tools.insert(tool, digest);
-        }
-        Ok(Ok(tools))
+    fn in_workshop<T>(
+        &self,
+        subject: &Subject,
+        work: impl FnOnce(&Workshop<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let (host, Inquiry { hardware, tools, .. }) = (self.host, self.inquiry);
+        let own = subject.blueprint().filter(|_| *tools == ToolsFrom::Tree);
+        let tree = &|| own.cloned().map_or_else(|| Blueprint::ours(host), Ok);
+        work(&Workshop {
+            host,
+            subject,
+            hardware,
+            toolbox: &Toolbox::of(host, *tools, subject),
+            tree,
+        })
     }
 
     fn test(
         &self,
         kernel: &Kernel,
-        toolbox: &Toolbox<'_>,
-        tools: &Tools,
+        mut selections: Vec<Selection<'_>>,
+        ids: &BTreeMap<String, String>,
         series: &Series,
         previous: &Run,
     ) -> Result<Run> {
-        let kernel_key = self.key.clone().with(Digest::of_file(&kernel.image)?);
-        let memo = Memo::<BTreeMap<String, Colour>>::new(self.host, "tests", kernel_key);
+        // Modules are not in the image, but the entry is named after them too.
+        let modules = kernel.modules().map(|path| path.into_os_string().into_encoded_bytes());
+        let kernel_key = self.key.clone().with(Digest::of_file(&kernel.image)?).with_all(modules);
+        let memo = Memo::<BTreeMap<String, Colours>>::new(self.host, "tests", kernel_key);
         let mut known = memo.get().unwrap_or_default();
-        let id = |test: &Test| {
-            let digests = Tool::needed_by(test).iter().map(|tool| tools[tool]);
-            Key::new().with(&test.name).with_all(digests).finish().short().to_owned()
-        };
         let mut run = Run::default();
-        let mut stale = Vec::new();
-        for test in &self.tests {
-            match known.get(&id(test)).filter(|it| previous.may_be_followed_by(&test.name, it)) {
-                Some(colour) => _ = run.tests.insert(test.name.clone(), colour.clone()),
-                None => stale.push(test.clone()),
-            }
+        for selection in &mut selections {
+            selection.tests.retain(|test| {
+                let colours = known.get(&ids[&test.name]).filter(|it| stand(it, previous));
+                colours.map(|colours| run.tests.extend(colours.clone())).is_none()
+            });
         }
-        if stale.is_empty() {
+        let legs = self.inquiry.programme.legs(self.host, &selections)?;
+        if legs.is_empty() {
             return Ok(run);
         }
 
-        let booted = self.boot(kernel, toolbox, &stale, series)?;
+        let booted = self.boot(kernel, &legs, series)?;
         if let Some(problem) = booted.problems.first() {
             let reason = format!("{}\n  See {}", problem.reason, booted.folder.display());
             return Ok(Run { fault: Some(Fault::Boot(reason)), ..Run::default() });
         }
-        let expectations = self.expectations.for_release(&kernel.release);
-        for (test, result) in stale.iter().zip(&booted.tests) {
+        let expectations = self.inquiry.expectations.for_release(&kernel.release);
+        let mut colours = Colours::new();
+        for result @ TestResult { name, .. } in &booted.tests {
             let colour = colour(result, &expectations);
-            if !previous.may_be_followed_by(&test.name, &colour) {
+            if !previous.may_be_followed_by(name, &colour) {
                 let (reason, folder) = (result.reason.as_deref(), booted.folder.display());
-                note(format_args!("{}: {}\n  See {folder}", test.name, reason.unwrap_or("failed")));
+                note(format_args!("{name}: {}\n  See {folder}", reason.unwrap_or("failed")));
             }
-            known.insert(id(test), colour.clone());
-            run.tests.insert(test.name.clone(), colour);
+            run.tests.insert(name.clone(), colour.clone());
+            colours.insert(name.clone(), colour);
+            // A test's own result follows those of its parts.
+            known.extend(ids.get(name).map(|id| (id.clone(), std::mem::take(&mut colours))));
         }
         memo.set(&known)?;
         Ok(run)
     }
 
-    fn boot(
-        &self,
-        kernel: &Kernel,
-        toolbox: &Toolbox<'_>,
-        tests: &[Test],
-        series: &Series,
-    ) -> Result<KernelRun> {
-        let suite_run = SuiteRun {
-            kernel,
-            machine: self.machine,
-            image: &toolbox.image_for(&self.binaries, tests)?,
-            tests,
-            rounds: 1,
-            expectations: &self.expectations,
-            folder: &self.folder.subfolder(&format!("prefix-{}", series.patches().len()))?,
-        };
-        let run = suite_run.run(&mut |_| Ok(()))?;
+    fn boot(&self, kernel: &Kernel, legs: &[Leg<'_>], series: &Series) -> Result<KernelRun> {
+        let Inquiry { hardware, expectations, folder, .. } = self.inquiry;
+        let folder = &folder.subfolder(&format!("prefix-{}", series.patches().len()))?;
+        let run = TestRun { kernel, hardware, legs, rounds: 1, expectations, folder }
+            .run(&mut |_| Ok(()))?;
         let of_problems =
             run.problems.iter().map(|problem| (Some(problem.cause), Some(&problem.reason)));
         let mut causes =
@@ -175,6 +169,23 @@ impl<'a> Trial<'a> {
         }
         Ok(run)
     }
+}
+
+/// What each selected test's result is cached under, given the kernel. This builds its tools.
+fn ids(selections: &[Selection<'_>]) -> Result<BTreeMap<String, String>> {
+    let mut ids = BTreeMap::new();
+    for Selection { suite, tests, .. } in selections {
+        for test in tests {
+            let id = Key::new().with(&test.name).with(suite.fingerprint(test)?).finish();
+            ids.insert(test.name.clone(), id.short().to_owned());
+        }
+    }
+    Ok(ids)
+}
+
+/// Whether cached results can stand after the `previous` prefix's.
+fn stand(colours: &Colours, previous: &Run) -> bool {
+    colours.iter().all(|(test, colour)| previous.may_be_followed_by(test, colour))
 }
 
 pub(super) fn colour(result: &TestResult, expectations: &Expectations) -> Colour {

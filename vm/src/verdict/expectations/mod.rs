@@ -101,7 +101,6 @@ impl Expectations {
     }
 
     /// What the output of a test must match for [`Self::of`] to cover its failure.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub(crate) fn reason_pattern_of(&self, test: &str) -> Option<&Regex> {
         self.test_rules().rfind(|(expectation, _)| expectation.tests.matches(test))?.1
     }

@@ -4,6 +4,7 @@ mod accelerator;
 mod commands;
 mod interruptions;
 mod reports;
+mod suites;
 mod verdicts;
 
 use std::path::{Path, PathBuf};

@@ -1,0 +1,57 @@
+//! Reads the results of tests that the kernel runs while it boots.
+
+use anyhow::Result;
+use perfsieve_protocol::Status;
+
+use super::ledger::{Ledger, Turn};
+use crate::machine::Machine;
+use crate::suite::Boots;
+use crate::verdict::judge::Claim;
+use crate::verdict::session::{Ending, Stage};
+
+/// Returns how many of `queue` have a result now, which is none only if the guest did not boot.
+pub(super) fn boot_and_read(
+    machine: &mut Machine<'_>,
+    suite: &dyn Boots,
+    queue: &[Turn<'_>],
+    ledger: &mut Ledger<'_, '_>,
+) -> Result<usize> {
+    let this_round = queue.iter().take_while(|(_, round)| *round == queue[0].1);
+    let mut tests = Vec::from_iter(this_round.map(|(test, _)| *test));
+    let (arguments, count) = suite.arguments(&tests);
+    tests.truncate(count);
+
+    let usual = machine.hardware.clone();
+    machine.hardware.append.push(arguments);
+    machine.hardware.boot_timeout = Some(machine.long_deadline());
+    let booted = ledger.boot(machine, Vec::new());
+    machine.hardware = usual;
+    let Some((guest, mut boot)) = booted else { return Ok(0) };
+
+    let mut logs = suite.split(&tests, guest.boot_log());
+    let is_alive = boot.guest_is_alive();
+    if is_alive {
+        logs.resize(count, String::new());
+    }
+    let elapsed = boot.elapsed / count as u32;
+    for (index, (&turn, log)) in queue.iter().zip(&logs).enumerate() {
+        let mut reader = suite.reader(turn.0);
+        let read = log.lines().try_for_each(|line| reader.line(line));
+        let account = read.map_or_else(|why| Claim::Fail(why).into(), |()| reader.finish(None));
+
+        // The test in which the log ends gets the blame for that.
+        let is_fatal = !is_alive && index + 1 == logs.len();
+        let ending = match is_fatal {
+            true => std::mem::replace(&mut boot.ending, Ending::Reached),
+            false => Ending::Exited(Status::Code(0)),
+        };
+        let splats = boot.splats.extract_if(.., |splat| log.contains(&splat.headline)).collect();
+        let (output, console_tail) = (log.clone().into_bytes(), String::new());
+        ledger.record(turn, &Stage { ending, output, splats, console_tail, elapsed }, account)?;
+    }
+    ledger.note_boot(&boot);
+    if is_alive {
+        ledger.finish(machine, guest)?;
+    }
+    Ok(logs.len())
+}

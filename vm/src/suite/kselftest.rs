@@ -1,0 +1,185 @@
+//! Collections of the tree's `tools/testing/selftests`.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::tap::Tap;
+use super::{Patience, Processes, Reader, Style, Suite, in_folder, near};
+use crate::digest::Digest;
+use crate::error::usage;
+use crate::guest::Image;
+use crate::host::Host;
+use crate::kernel::{Blueprint, Config};
+use crate::tree::PatchedTree;
+use crate::userspace::kselftest::{self, FOLDER};
+use crate::verdict::judge::level_name;
+use crate::verdict::selection::Test;
+use crate::{files, text};
+
+/// Stands for `timeout=0`, since even such a test must not hold a CI job for good.
+const UNLIMITED: Duration = Duration::from_secs(2 * 60 * 60);
+
+#[derive(Default)]
+pub(super) struct Kselftest {
+    tests: Vec<Test>,
+    programs: BTreeMap<String, Program>,
+}
+
+struct Program {
+    /// The installed collection.
+    folder: PathBuf,
+    file: String,
+    patience: Patience,
+}
+
+impl Kselftest {
+    /// Takes collections as a shell completes them, too.
+    pub fn normalised(collections: Vec<String>) -> Vec<String> {
+        let shorten = |typed: &String| {
+            let name = typed.split_once(&format!("{FOLDER}/")).map_or(&**typed, |(_, name)| name);
+            name.trim_end_matches('/').to_owned()
+        };
+        let mut seen = HashSet::new();
+        collections.iter().map(shorten).filter(|name| seen.insert(name.clone())).collect()
+    }
+
+    pub fn check(host: &Host, tree: &Blueprint, collections: &[String]) -> Result<()> {
+        let patched = tree.patched(host)?;
+        for name in collections {
+            if !is_collection(&patched, name)? {
+                let prefix = format!("{FOLDER}/");
+                let folder_of = |file: &String| {
+                    Some(file.strip_prefix(&prefix)?.strip_suffix("/Makefile")?.to_owned())
+                };
+                let near =
+                    near::names(name, patched.names_in(FOLDER)?.iter().filter_map(folder_of));
+                let release = tree.source.release();
+                return Err(usage(format!(
+                    "Linux {release} has no kselftest collection `{name}`; the nearest are {near}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn kernel_needs(host: &Host, tree: &Blueprint, collections: &[String]) -> Result<Config> {
+        let patched = tree.patched(host)?;
+        let mut wishes = Config::default();
+        for name in collections {
+            wishes = wishes.meeting(Config::in_tree(&patched, &format!("{FOLDER}/{name}/config"))?);
+        }
+        if !wishes.is_empty() {
+            wishes = Config::shipped(host, &["kselftest"])?.meeting(wishes);
+        }
+        Ok(wishes.into_wishes())
+    }
+
+    pub fn build(host: &Host, tree: &Blueprint, collections: &[String]) -> Result<Kselftest> {
+        let patched = tree.patched(host)?;
+        let mut present = Vec::new();
+        for name in collections {
+            present.extend(is_collection(&patched, name)?.then_some(name.as_str()));
+        }
+        let mut suite = Kselftest::default();
+        if present.is_empty() {
+            return Ok(suite);
+        }
+        let installed = kselftest::install(host, tree, &present)?;
+        for collection in present {
+            let folder = installed.join(collection);
+            let settings = files::read_or_empty(&folder.join("settings"))?;
+            let patience = patience(&format!("{FOLDER}/{collection}/settings"), &settings)?;
+            for file in kselftest::programs(&installed, collection)? {
+                let name = format!("kselftest::{collection}::{}", level_name(&file));
+                let program = Program { folder: folder.clone(), file, patience };
+                if suite.programs.insert(name.clone(), program).is_none() {
+                    suite.tests.push(super::test(name));
+                }
+            }
+        }
+        Ok(suite)
+    }
+}
+
+impl Suite for Kselftest {
+    fn tests(&self) -> &[Test] {
+        &self.tests
+    }
+
+    /// The guest sees the installed collections in the host's root.
+    fn equip(&self, _: &[Test], _: &mut Image) -> Result<()> {
+        Ok(())
+    }
+
+    fn fingerprint(&self, test: &Test) -> Result<Digest> {
+        Ok(Digest::of(self.programs[&test.name].folder.as_os_str().as_encoded_bytes()))
+    }
+
+    fn style(&self) -> Style<'_> {
+        Style::Processes(self)
+    }
+}
+
+impl Processes for Kselftest {
+    fn argv(&self, test: &Test) -> Vec<String> {
+        let Program { folder, file, .. } = &self.programs[&test.name];
+        let program = format!("./{file}");
+        // Without line buffering, a crash would take the program's last lines with it.
+        let mut argv = vec!["stdbuf", "--output=L"];
+        argv.extend(kselftest::launcher(folder, file));
+        argv.push(&program);
+        in_folder(folder, &argv)
+    }
+
+    fn patience(&self, test: &Test) -> Patience {
+        self.programs[&test.name].patience
+    }
+
+    fn reader(&self, _: &Test) -> Box<dyn Reader> {
+        Box::<Tap>::default()
+    }
+}
+
+/// The name goes to `make`, which would take anything else for syntax.
+fn is_collection(patched: &PatchedTree, name: &str) -> Result<bool> {
+    let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || "_-/".contains(it));
+    let is_relative = Path::new(name).is_relative() && !name.is_empty();
+    Ok(is_plain && is_relative && patched.file(&format!("{FOLDER}/{name}/Makefile"))?.is_some())
+}
+
+fn patience(file: &str, settings: &str) -> Result<Patience> {
+    let timeout = |(origin, line): (String, &str)| {
+        let value = line.strip_prefix("timeout=")?.split('#').next()?.trim();
+        Some(
+            value
+                .trim_matches(['"', '\''])
+                .parse()
+                .with_context(|| format!("{origin}: bad timeout")),
+        )
+    };
+    Ok(match text::lines(file, settings).filter_map(timeout).last().transpose()? {
+        None => Patience::Usual,
+        Some(0_u32) => Patience::Exactly(UNLIMITED),
+        Some(seconds) => Patience::Exactly(Duration::from_secs(seconds.into())),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn settings_give_the_deadline() {
+        let of = |settings| patience("f", settings).map_err(|error| error.to_string());
+        assert_eq!(of(""), Ok(Patience::Usual));
+        assert_eq!(
+            of("# timeout=1\r\ntimeout=90 # why\r\n"),
+            Ok(Patience::Exactly(Duration::from_secs(90)))
+        );
+        assert_eq!(of("timeout=0"), Ok(Patience::Exactly(UNLIMITED)));
+        assert_eq!(of("\ntimeout=soon"), Err("f:2: bad timeout".to_owned()));
+    }
+}

@@ -1,0 +1,98 @@
+//! perfsieve's own tests, which are one libtest program.
+
+use anyhow::Result;
+use perfsieve_protocol::{SKIP_STATUS, Status};
+
+use super::{Patience, Processes, Reader, Style, Suite};
+use crate::digest::{Digest, Key};
+use crate::guest::{Binaries, Image, SUITE_PATH, Tool, Toolbox};
+use crate::verdict::judge::{Account, Claim};
+use crate::verdict::selection::Test;
+
+pub(super) struct Libtest<'a> {
+    binaries: Binaries,
+    toolbox: &'a Toolbox<'a>,
+    tests: Vec<Test>,
+}
+
+impl<'a> Libtest<'a> {
+    pub fn new(binaries: Binaries, toolbox: &'a Toolbox<'a>) -> Result<Libtest<'a>> {
+        Ok(Libtest { tests: binaries.tests()?, binaries, toolbox })
+    }
+}
+
+impl Suite for Libtest<'_> {
+    fn tests(&self) -> &[Test] {
+        &self.tests
+    }
+
+    fn equip(&self, tests: &[Test], image: &mut Image) -> Result<()> {
+        self.toolbox.equip(&self.binaries, tests, image)
+    }
+
+    fn fingerprint(&self, test: &Test) -> Result<Digest> {
+        // A path in the cache is named after all that made the program.
+        let tools = Tool::needed_by(test).iter().map(|&tool| self.toolbox.provide(tool));
+        let programs = tools.chain([Ok(self.binaries.suite())]).collect::<Result<Vec<_>>>()?;
+        Ok(Key::new()
+            .with_all(programs.iter().map(|it| it.as_os_str().as_encoded_bytes()))
+            .finish())
+    }
+
+    fn style(&self) -> Style<'_> {
+        Style::Processes(&Invocation)
+    }
+}
+
+pub(crate) struct Invocation;
+
+impl Processes for Invocation {
+    fn argv(&self, test: &Test) -> Vec<String> {
+        let flags = ["--exact", "--include-ignored", "--nocapture", "--quiet"];
+        [SUITE_PATH, &test.name].into_iter().chain(flags).map(String::from).collect()
+    }
+
+    fn patience(&self, test: &Test) -> Patience {
+        if test.is_extra { Patience::Long } else { Patience::Usual }
+    }
+
+    fn reader(&self, _: &Test) -> Box<dyn Reader> {
+        Box::<Report>::default()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Report {
+    has_passed: bool,
+    /// The first line of the error that the test returned, or of its panic's message.
+    failure: Option<String>,
+    has_panicked: bool,
+    last_line: String,
+}
+
+impl Reader for Report {
+    fn line(&mut self, line: &str) -> Result<(), String> {
+        self.has_passed |= line.contains("test result: ok. 1 passed;");
+        if self.failure.is_none() {
+            let message = if self.has_panicked { Some(line) } else { line.strip_prefix("Error: ") };
+            self.failure = message.map(str::to_owned);
+            self.has_panicked = line.contains(" panicked at ");
+        }
+        if !line.trim().is_empty() {
+            line.clone_into(&mut self.last_line);
+        }
+        Ok(())
+    }
+
+    /// Status 0 is not enough: a test that calls `exit(0)`, or a name that matches none, gives it too.
+    fn finish(self: Box<Self>, status: Option<Status>) -> Account {
+        Account::from(match status {
+            Some(Status::Code(SKIP_STATUS)) => Claim::Skip(self.last_line),
+            Some(Status::Code(0)) if self.has_passed => Claim::Pass,
+            Some(status @ (Status::Code(1..) | Status::Signal(_))) => {
+                Claim::Fail(self.failure.unwrap_or_else(|| status.to_string()))
+            }
+            _ => Claim::Fail("the test ended without reporting a result".to_owned()),
+        })
+    }
+}

@@ -1,0 +1,99 @@
+//! The kinds of tests that the runner can run, behind one interface.
+//!
+//! A [`Spec`] is a suite as the user names it. It says what the kernel and the guest must have,
+//! and then builds the [`Suite`], which knows its tests, how each is run and how to read the result.
+
+mod bpf;
+mod kselftest;
+mod kunit;
+pub(crate) mod libtest;
+mod near;
+mod perf_test;
+mod program;
+mod spec;
+mod tap;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use perfsieve_protocol::Status;
+
+pub(crate) use self::spec::{Spec, Workshop};
+use crate::digest::Digest;
+use crate::guest::Image;
+use crate::verdict::judge::Account;
+use crate::verdict::selection::Test;
+
+pub(crate) trait Suite {
+    fn tests(&self) -> &[Test];
+
+    /// Adds what `tests` need to the guest.
+    fn equip(&self, tests: &[Test], image: &mut Image) -> Result<()>;
+
+    /// Stands for all but the kernel that a test's result depends on.
+    fn fingerprint(&self, test: &Test) -> Result<Digest>;
+
+    fn style(&self) -> Style<'_>;
+}
+
+/// Where a suite's tests run.
+#[derive(Clone, Copy)]
+pub(crate) enum Style<'a> {
+    /// Each is a process in a booted guest.
+    Processes(&'a dyn Processes),
+    /// The kernel runs them while it boots.
+    Boots(&'a dyn Boots),
+}
+
+pub(crate) trait Processes {
+    fn argv(&self, test: &Test) -> Vec<String>;
+
+    fn patience(&self, test: &Test) -> Patience;
+
+    fn reader(&self, test: &Test) -> Box<dyn Reader>;
+}
+
+pub(crate) trait Boots {
+    /// The kernel arguments that run the first of `queue`, and how many of `queue` they run.
+    fn arguments(&self, queue: &[&Test]) -> (String, usize);
+
+    /// Each test's part of that boot's log, up to the test in which the log ends.
+    fn split(&self, tests: &[&Test], log: &str) -> Vec<String>;
+
+    /// For a test's part of the log.
+    fn reader(&self, test: &Test) -> Box<dyn Reader>;
+}
+
+/// How long a test may take, unless `--timeout` says otherwise.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    Usual,
+    Long,
+    Exactly(Duration),
+}
+
+/// Reads a test's output as it arrives, so that no result is lost to the cap on what is kept.
+pub(crate) trait Reader {
+    /// An error ends the test, and is the reason why it failed.
+    fn line(&mut self, line: &str) -> Result<(), String>;
+
+    /// `status` is `None` if the test never ended, which is then the verdict's to explain.
+    fn finish(self: Box<Self>, status: Option<Status>) -> Account;
+}
+
+fn test(name: String) -> Test {
+    Test { name, is_extra: false }
+}
+
+/// `argv`, started in `folder` of the host's root.
+fn in_folder(folder: &Path, argv: &[&str]) -> Vec<String> {
+    let folder = folder.display().to_string();
+    ["env", "-C", &folder].iter().chain(argv).map(|&word| word.to_owned()).collect()
+}
+
+#[cfg(test)]
+fn read(mut reader: Box<dyn Reader>, output: &str, code: i32) -> Account {
+    output.lines().for_each(|line| reader.line(line).unwrap());
+    reader.finish(Some(Status::Code(code)))
+}
