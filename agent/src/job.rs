@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use perfsieve_agent::layout::Layout;
 use perfsieve_protocol::{Frame, Job, Status, Streams};
 use rustix::io::Errno;
@@ -17,6 +17,7 @@ use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::link::Port;
+use crate::output::Forwarders;
 use crate::system;
 
 pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Status> {
@@ -24,6 +25,7 @@ pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Status> {
     let mut command = Command::new(program);
     system::prepare(command.args(arguments), layout);
     let ends = connect(&mut command, job.streams).context("cannot set up a job's streams")?;
+    let forwarders = Forwarders::start(ends.output, ends.errors, port)?;
     let spawned = command.spawn();
     // The command holds the job's ends of the pipes, which would keep them open.
     drop(command);
@@ -39,21 +41,13 @@ pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Status> {
         let port = port.clone();
         thread::spawn(move || port.forward_input(input));
     }
-    let forward = |source, frame| {
-        let port = port.clone();
-        thread::spawn(move || port.forward_output(source, frame))
-    };
-    let output = forward(ends.output, Frame::Stdout);
-    let errors = ends.errors.map(|errors| forward(errors, Frame::Stderr));
 
     let status = wait_for(pid)?;
     kill_leftovers()?;
     if layout.keeps_disks {
         rustix::fs::sync();
     }
-    for forwarder in [output].into_iter().chain(errors) {
-        forwarder.join().map_err(|_| anyhow!("the thread that forwards output panicked"))??;
-    }
+    forwarders.finish()?;
     Ok(status)
 }
 

@@ -3,11 +3,13 @@
 //! This crate is internal. The runner and init are always built from the same sources, so anything
 //! here may change in any release.
 
+mod checks;
 pub mod layout;
 pub mod parcel;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::checks::{KMEMLEAK_ARGUMENT, Settling};
 use crate::layout::Layout;
 
 /// Where init finds its [`Settings`], as JSON, below the guest's root.

@@ -1,14 +1,14 @@
 //! The guest's end of the port that carries results.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use perfsieve_protocol::{Event, Frame, Link, MAX_PAYLOAD, PORT_NAME};
+use perfsieve_protocol::{Event, Frame, Link, PORT_NAME};
 use rustix::fs::{Mode, OFlags};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 
@@ -51,15 +51,6 @@ impl Port {
     pub fn send(&self, frame: &Frame) -> io::Result<()> {
         let _writing = self.writing.lock();
         frame.write(&mut &*self.device)
-    }
-
-    /// Sends all that `source` yields. A pseudo-terminal ends with an error, not with zero bytes.
-    pub fn forward_output(&self, mut source: File, frame: fn(Vec<u8>) -> Frame) -> io::Result<()> {
-        let mut buffer = vec![0; MAX_PAYLOAD];
-        while let Ok(length @ 1..) = source.read(&mut buffer) {
-            self.send(&frame(buffer[..length].to_vec()))?;
-        }
-        Ok(())
     }
 
     /// Feeds `sink` until the runner ends the input or the job stops reading.

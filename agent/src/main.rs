@@ -2,9 +2,12 @@
 //!
 //! It judges nothing and keeps no deadline. The runner does both, since a guest that hangs cannot.
 
+mod checkpoint;
 mod fetch;
 mod job;
+mod kmemleak;
 mod link;
+mod output;
 mod root;
 mod settle;
 mod system;
@@ -20,8 +23,8 @@ use perfsieve_agent::{SETTINGS_PATH, Settings};
 use perfsieve_protocol::{Event, INIT_FAILED, Identity, NO_LINK, PLAN_PATH, Plan};
 use serde::de::DeserializeOwned;
 
+use crate::checkpoint::Stages;
 use crate::link::Port;
-use crate::settle::Stages;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
@@ -53,7 +56,7 @@ fn run() -> Result<()> {
     system::set_up(&settings.layout)?;
     let Some(port) = Port::open(plan.link)? else { return log(NO_LINK) };
 
-    let mut stages = Stages::after_boot(&plan, &settings)?;
+    let mut stages = Stages::after_boot(&plan)?;
     port.report(Event::Hello(identity()?))?;
     for (index, job) in plan.jobs.iter().enumerate() {
         port.wait_to_proceed()?;

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use perfsieve_agent::Settling;
+
 use super::{Clock, Machine};
 
 pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
@@ -13,6 +15,14 @@ pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
     line += " oops=panic";
     // Or a crash ahead of console_init() would leave no word.
     line += " earlyprintk=serial";
+    let settling = match machine.clock {
+        // Watching the timers would add to the count.
+        Clock::Instructions => Settling::Off,
+        // Only such a kernel notices a use after free.
+        Clock::Real if machine.is_debug() => Settling::Thorough,
+        Clock::Real => Settling::Brief,
+    };
+    line += &format!(" {}", settling.argument());
     if machine.is_debug() {
         // Or an allowed report would be KASAN's last.
         line += " kasan_multi_shot";

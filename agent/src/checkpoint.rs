@@ -1,0 +1,75 @@
+//! Ends each stage of a boot in the kernel log, once the kernel has had its chance to complain.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+
+use anyhow::{Context, Result};
+use perfsieve_agent::{KMEMLEAK_ARGUMENT, Settling};
+use perfsieve_protocol::{Job, Plan};
+
+use crate::kmemleak::Kmemleak;
+use crate::settle::Settler;
+
+pub struct Stages {
+    prefix: String,
+    checkpoints: usize,
+    /// A kernel without sysctls is judged by its log alone.
+    taint: Option<File>,
+    settler: Option<Settler>,
+    is_thorough: bool,
+    kmemleak: Option<Kmemleak>,
+}
+
+impl Stages {
+    pub fn after_boot(plan: &Plan) -> Result<Stages> {
+        let arguments = fs::read("/proc/cmdline").context("cannot read /proc/cmdline")?;
+        let arguments = String::from_utf8_lossy(&arguments);
+        let settling = Settling::on_command_line(&arguments)?;
+        let finds_leaks = arguments.split_whitespace().any(|word| word == KMEMLEAK_ARGUMENT);
+        let mut stages = Stages {
+            prefix: plan.checkpoint_prefix(),
+            checkpoints: 0,
+            taint: File::open("/proc/sys/kernel/tainted").ok(),
+            settler: (settling != Settling::Off).then(Settler::start).transpose()?,
+            is_thorough: settling == Settling::Thorough,
+            kmemleak: finds_leaks.then(Kmemleak::open).transpose()?,
+        };
+        // What leaked during boot must not be blamed on the first job.
+        stages.kmemleak.iter().try_for_each(Kmemleak::scan)?;
+        stages.checkpoint("booted")?;
+        Ok(stages)
+    }
+
+    /// The job and all its children are gone, and its exit is yet to be reported.
+    pub fn after_job(&mut self, job: &Job) -> Result<()> {
+        self.settler.iter_mut().try_for_each(Settler::wait_briefly)?;
+        self.kmemleak.iter().try_for_each(Kmemleak::scan)?;
+        self.checkpoint(&format!("end of {:.200}", job.name))
+    }
+
+    pub fn before_done(&mut self) -> Result<()> {
+        let has_run_a_job = self.checkpoints > 1;
+        match &mut self.settler {
+            Some(settler) if self.is_thorough => settler.wait_thoroughly()?,
+            Some(settler) if !has_run_a_job => settler.wait_briefly()?,
+            _ => {}
+        }
+        self.checkpoint("done")
+    }
+
+    /// The number tells the runner a new checkpoint from a replayed one.
+    fn checkpoint(&mut self, text: &str) -> Result<()> {
+        let taint = self.taint().context("cannot read the taint flags")?;
+        let Stages { prefix, checkpoints, .. } = self;
+        crate::log(&format!("{prefix}#{checkpoints} (taint {taint}) {text}"))?;
+        *checkpoints += 1;
+        Ok(())
+    }
+
+    fn taint(&self) -> Result<u64> {
+        let Some(file) = &self.taint else { return Ok(0) };
+        let mut digits = [0; 32];
+        let length = file.read_at(&mut digits, 0)?;
+        Ok(str::from_utf8(&digits[..length])?.trim().parse()?)
+    }
+}
