@@ -2,6 +2,7 @@
 
 mod accelerator;
 mod commands;
+mod contents;
 mod interruptions;
 mod reports;
 mod suites;
