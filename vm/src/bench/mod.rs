@@ -1,13 +1,16 @@
 //! Speed targets, each a ratio of two figures that are measured in one run.
 
 mod instructions;
+mod results;
 mod targets;
 mod wall_clock;
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsString;
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -43,11 +46,24 @@ impl Testbed<'_> {
         for side in [Side::Ours, Side::Stock, Side::Reference] {
             values.extend(instructions::measure(self, side, &wanted)?);
         }
-        if wanted.contains(&Figure::UnchangedVerdict) {
-            values.extend(wall_clock::unchanged(self)?);
-        }
-        if wanted.contains(&Figure::EditedVerdict) {
-            values.extend(wall_clock::edited(self)?);
+        for &figure in &wanted {
+            match figure {
+                _ if values.contains_key(&figure) => {}
+                Figure::UnchangedVerdict => values.extend(wall_clock::unchanged(self)?),
+                Figure::EditedVerdict => values.extend(wall_clock::edited(self)?),
+                Figure::KselftestVerdict => values.extend(wall_clock::kselftest(self)?),
+                Figure::SettledSuite => values.extend(wall_clock::settling(self)?),
+                Figure::ResultsMemory(count) | Figure::ResultsTime(count) => {
+                    values.extend(results::measure(self, count)?)
+                }
+                Figure::Allowance(megabytes) => values.extend([(figure, megabytes)]),
+                // These have come with other figures.
+                Figure::Instructions(..)
+                | Figure::VirtmeNgTrue
+                | Figure::BareMake
+                | Figure::VirtmeNgKselftest
+                | Figure::UnsettledSuite => {}
+            }
         }
         let compare = |&target: &&'static Target| Comparison {
             target,
@@ -55,6 +71,18 @@ impl Testbed<'_> {
             baseline: values[&target.baseline],
         };
         Ok(targets.iter().map(compare).collect())
+    }
+
+    /// This program's `vm-test`, on the same kernel and machine.
+    fn vm_test(&self) -> Result<Command> {
+        self.vm_test_on(self.kernel_src.as_deref())
+    }
+
+    fn vm_test_on(&self, source: Option<&Path>) -> Result<Command> {
+        let mut command = Command::new(env::current_exe()?);
+        command.arg("vm-test").args(&self.arguments);
+        command.args(source.iter().flat_map(|path| [Path::new("--kernel-src"), path]));
+        Ok(command)
     }
 }
 

@@ -19,6 +19,18 @@ pub enum Figure {
     /// From a one-file edit of a developer's tree to the verdict of one test.
     EditedVerdict,
     BareMake,
+    /// From command to verdict, for `--suite kselftest:size` with nothing changed.
+    KselftestVerdict,
+    VirtmeNgKselftest,
+    /// The default suite, which waits for late faults after each test.
+    SettledSuite,
+    UnsettledSuite,
+    /// The runner's own peak of memory, for so many results.
+    ResultsMemory(u32),
+    /// The runner's own processor time, for so many results.
+    ResultsTime(u32),
+    /// Not measured: a number of megabytes that is allowed.
+    Allowance(u64),
 }
 
 /// A kernel, with the perf that goes with it.
@@ -54,6 +66,37 @@ pub const TARGETS: &[Target] = &[
         baseline: Figure::BareMake,
         limit: 1.25,
     },
+    Target {
+        name: "runner/kselftest",
+        measured: Figure::KselftestVerdict,
+        baseline: Figure::VirtmeNgKselftest,
+        limit: 0.50,
+    },
+    Target {
+        name: "runner/settling",
+        measured: Figure::SettledSuite,
+        baseline: Figure::UnsettledSuite,
+        limit: 1.10,
+    },
+    Target {
+        name: "runner/results-memory",
+        measured: Figure::ResultsMemory(10_000),
+        baseline: Figure::Allowance(200),
+        limit: 1.00,
+    },
+    // Four times the results may cost four times as much. Time has a tenth more, for noise.
+    Target {
+        name: "runner/results-memory-growth",
+        measured: Figure::ResultsMemory(40_000),
+        baseline: Figure::ResultsMemory(10_000),
+        limit: 4.00,
+    },
+    Target {
+        name: "runner/results-time-growth",
+        measured: Figure::ResultsTime(40_000),
+        baseline: Figure::ResultsTime(10_000),
+        limit: 4.40,
+    },
 ];
 
 /// A case on our kernel against the same case on another.
@@ -70,7 +113,11 @@ const fn within(name: &'static str, other: &'static str, limit: f64) -> Target {
 
 impl Figure {
     pub fn unit(self) -> &'static str {
-        if matches!(self, Figure::Instructions(..)) { "instructions" } else { "ms" }
+        match self {
+            Figure::Instructions(..) => "instructions",
+            Figure::ResultsMemory(_) | Figure::Allowance(_) => "MB",
+            _ => "ms",
+        }
     }
 }
 
@@ -82,6 +129,16 @@ impl fmt::Display for Figure {
             Figure::VirtmeNgTrue => formatter.write_str("virtme-ng running `true`"),
             Figure::EditedVerdict => formatter.write_str("vm-test after an edit"),
             Figure::BareMake => formatter.write_str("the incremental `make` alone"),
+            Figure::KselftestVerdict => formatter.write_str("vm-test on kselftest:size"),
+            Figure::VirtmeNgKselftest => formatter.write_str("virtme-ng running the same program"),
+            Figure::SettledSuite => formatter.write_str("the default suite"),
+            Figure::UnsettledSuite => {
+                formatter.write_str("the suite without waiting for late faults")
+            }
+            Figure::ResultsMemory(count) | Figure::ResultsTime(count) => {
+                write!(formatter, "{count} results")
+            }
+            Figure::Allowance(_) => formatter.write_str("the allowance"),
         }
     }
 }

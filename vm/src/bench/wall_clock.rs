@@ -1,6 +1,5 @@
 //! Times this program against its peers. The two sides take turns, so that they meet the same load.
 
-use std::env;
 use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -9,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io, thread};
 
 use anyhow::{Context, Result, ensure};
+use perfsieve_agent::Settling;
 
 use super::Testbed;
 use super::targets::Figure;
@@ -18,6 +18,7 @@ use crate::machine::{Accelerator, virtme};
 use crate::process::{self, Group};
 use crate::progress::Step;
 use crate::source::Source;
+use crate::userspace::kselftest;
 use crate::verdict::capture::{tail, text};
 
 const TEST: &str = "perf_event_read_sample::smoke";
@@ -28,20 +29,45 @@ const VIRTME_NG_DEADLINE: Duration = Duration::from_secs(120);
 type Pair = [(Figure, u64); 2];
 
 pub fn unchanged(bench: &Testbed<'_>) -> Result<Pair> {
+    let (ours, theirs) = against_virtme_ng(bench, bench.vm_test()?.arg(TEST), Path::new("true"))?;
+    Ok([(Figure::UnchangedVerdict, ours), (Figure::VirtmeNgTrue, theirs)])
+}
+
+pub fn kselftest(bench: &Testbed<'_>) -> Result<Pair> {
+    let program =
+        kselftest::install(bench.host, &bench.blueprint, &["size"])?.join("size/get_size");
+    let mut vm_test = bench.vm_test()?;
+    let (ours, theirs) =
+        against_virtme_ng(bench, vm_test.args(["--suite", "kselftest:size"]), &program)?;
+    Ok([(Figure::KselftestVerdict, ours), (Figure::VirtmeNgKselftest, theirs)])
+}
+
+pub fn settling(bench: &Testbed<'_>) -> Result<Pair> {
+    let (mut settled, mut unsettled) = (bench.vm_test()?, bench.vm_test()?);
+    unsettled.args(["--append", &Settling::Off.argument()]);
+    let step = Step::start("Timing the suite with and without waiting for late faults");
+    let (with, without) = medians(3, || time(&mut settled), || time(&mut unsettled))?;
+    step.finish();
+    Ok([(Figure::SettledSuite, with), (Figure::UnsettledSuite, without)])
+}
+
+fn against_virtme_ng(
+    bench: &Testbed<'_>,
+    ours: &mut Command,
+    program: &Path,
+) -> Result<(u64, u64)> {
     let kernel = bench.blueprint.build(bench.host)?;
     let mut virtme_ng = virtme::command()?;
     virtme_ng.arg("--run").arg(&kernel.image).args(["--force-9p", "--cpus", "1"]);
     if !Accelerator::choose(bench.hardware.accel)?.is_kvm {
         virtme_ng.arg("--disable-kvm");
     }
-    virtme_ng.args(["--verbose", "--exec", "true"]);
-    let mut vm_test = vm_test(bench)?;
-    vm_test.args(bench.kernel_src.iter().flat_map(|path| [Path::new("--kernel-src"), path]));
+    virtme_ng.args(["--verbose", "--exec"]).arg(program);
 
     let step = Step::start("Timing one test against virtme-ng");
-    let (ours, theirs) = medians(5, || time(&mut vm_test), || time_virtme_ng(&mut virtme_ng))?;
+    let medians = medians(5, || time(ours), || time_virtme_ng(&mut virtme_ng))?;
     step.finish();
-    Ok([(Figure::UnchangedVerdict, ours), (Figure::VirtmeNgTrue, theirs)])
+    Ok(medians)
 }
 
 pub fn edited(bench: &Testbed<'_>) -> Result<Pair> {
@@ -62,8 +88,8 @@ pub fn edited(bench: &Testbed<'_>) -> Result<Pair> {
             format!("{original}/* {:?} */\n", SystemTime::now()),
         )
     };
-    let mut vm_test = vm_test(bench)?;
-    vm_test.arg("--kernel-src").arg(&tree);
+    let mut vm_test = bench.vm_test_on(Some(&tree))?;
+    vm_test.arg(TEST);
 
     let step = Step::start("Timing an edit against the bare make");
     let ours = || edit().and_then(|()| time(&mut vm_test));
@@ -97,12 +123,6 @@ fn medians(
         times[times.len() / 2].as_millis() as u64
     };
     Ok((median(ours), median(theirs)))
-}
-
-fn vm_test(bench: &Testbed<'_>) -> Result<Command> {
-    let mut command = Command::new(env::current_exe()?);
-    command.args(["vm-test", TEST]).args(&bench.arguments);
-    Ok(command)
 }
 
 fn time(command: &mut Command) -> Result<Duration> {

@@ -76,11 +76,14 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     let junit_file = args.junit.as_deref().map(create_report).transpose()?;
 
     // Each input is read before the first long build that does not have to precede it.
-    let expectations = &args.run.expectations(host)?;
+    let expectations = &mut args.run.expectations(host)?;
     let subject = &args.subject(host, &programme)?;
     let hardware = &args.machine.hardware();
     hardware.check()?;
     let tools = args.tools.choice(host, &args.target.kernel, subject)?;
+    if tools == ToolsFrom::Tree {
+        expectations.use_the_trees_tools();
+    }
     let toolbox = &Toolbox::of(host, tools, subject);
     let tree = &|| args.tools.tree_for_suites(host, subject);
     let selections =

@@ -35,7 +35,8 @@ fn a_process_may_exit_while_the_events_are_being_opened() -> Result<()> {
     fcntl_setpipe_size(&reader, PAGE_SIZE)?;
     let mut perf = Command::new("perf")
         .args("record -vv -B -N --no-bpf-event --synth=no -o perf.data".split(' '))
-        .args(["-e", "page-faults", "--filter", "ip > 0"].repeat(12))
+        // Upstream's perf refuses the brackets at once. It would take minutes to load 12 filters.
+        .args(["-e", "page-faults", "--filter", "(ip > 0)"].repeat(12))
         .args(["-p", &format!("{},{}", leaving.pid(), staying.pid()), "busybox", "true"])
         .current_dir(&folder)
         .stderr(writer)

@@ -51,6 +51,8 @@ enum Rule {
 pub struct Expectations {
     /// Each with the kernel releases that it is limited to.
     rules: Vec<(Option<Releases>, Rule)>,
+    /// Those that follow a `tools: tree` line.
+    for_the_trees_tools: Vec<(Option<Releases>, Rule)>,
     warnings: Vec<String>,
 }
 
@@ -58,6 +60,7 @@ impl Expectations {
     pub fn parse(file: &str, text: &str) -> Result<Expectations> {
         let mut all = Expectations::default();
         let mut releases = None;
+        let mut is_for_the_trees_tools = false;
         for (origin, line) in text::lines(file, text) {
             let (entry, reason) = split_reason(line);
             if let Some(named) = entry.strip_prefix("kernel:") {
@@ -68,10 +71,18 @@ impl Expectations {
                          apply; name releases like 6.1.y, 6.1.19* or 6.3..6.12"
                     ));
                 }
-                releases = Some(named);
+                (releases, is_for_the_trees_tools) = (Some(named), false);
+            } else if let Some(tools) = entry.strip_prefix("tools: ") {
+                ensure!(tools.trim() == "tree", "{origin}: `tools:` takes only `tree`");
+                is_for_the_trees_tools = true;
             } else if !entry.is_empty() {
                 let rule = parse_rule(entry, reason, &origin).context(origin)?;
-                all.rules.push((releases.clone(), rule));
+                let rules = if is_for_the_trees_tools {
+                    &mut all.for_the_trees_tools
+                } else {
+                    &mut all.rules
+                };
+                rules.push((releases.clone(), rule));
             }
         }
         Ok(all)
@@ -84,14 +95,20 @@ impl Expectations {
 
     pub fn extend(&mut self, later: Expectations) {
         self.rules.extend(later.rules);
+        self.for_the_trees_tools.extend(later.for_the_trees_tools);
         self.warnings.extend(later.warnings);
+    }
+
+    /// For a guest whose perf is the tested tree's own. Those rules then have the last word.
+    pub(crate) fn use_the_trees_tools(&mut self) {
+        self.rules.append(&mut self.for_the_trees_tools);
     }
 
     /// The rules that hold for one kernel release.
     pub fn for_release(&self, release: &str) -> Expectations {
         let holds = |only: &Option<Releases>| only.as_ref().is_none_or(|only| only.holds(release));
         let rules = self.rules.iter().filter(|(only, _)| holds(only)).cloned().collect();
-        Expectations { rules, warnings: Vec::new() }
+        Expectations { rules, ..Expectations::default() }
     }
 
     /// How a test is expected to fail. The last line that matches decides.
@@ -152,7 +169,9 @@ fn parse_rule(entry: &str, reason: &str, origin: &str) -> Result<Rule> {
             ensure!(!pattern.is_empty(), "`splat:` has no pattern");
             return Ok(Rule::Splat { pattern: regex(pattern)?, reason });
         }
-        _ => bail!("`{keyword}:` is none of fail:, pass:, flaky:, crash:, splat: and kernel:"),
+        _ => bail!(
+            "`{keyword}:` is none of fail:, pass:, flaky:, crash:, splat:, kernel: and tools:"
+        ),
     };
     let (tests, output) = split_output_pattern(pattern)?;
     ensure!(kind != Expected::Pass || output.is_none(), "`pass:` takes no /PATTERN/");

@@ -24,6 +24,21 @@ fn the_shipped_files_parse_and_hold_for_their_release_alone() {
     }
 }
 
+#[test]
+fn the_shipped_files_tell_our_perf_from_a_trees_own() {
+    for (text, release) in [
+        (include_str!("../../../../expectations/stock-6.1.txt"), "6.1.195"),
+        (include_str!("../../../../expectations/linux-6.12.txt"), "6.12.122"),
+        (include_str!("../../../../expectations/upstream.txt"), "7.3.0-rc1"),
+    ] {
+        let mut all = Expectations::parse("shipped", text).unwrap();
+        let test = "record_filter::bad_input::a_negated_option_is_refused";
+        assert!(all.for_release(release).of(test).is_none());
+        all.use_the_trees_tools();
+        assert!(all.for_release(release).of(test).is_some());
+    }
+}
+
 fn check(expectations: &Expectations) {
     let (old, new) = (expectations.for_release("6.1.9"), expectations.for_release("6.12.1"));
     let race = old.of("gate::race").unwrap();
