@@ -130,13 +130,14 @@ impl GuestArgs {
     fn execute(&self, host: &Host, request: Request) -> Result<ExitCode> {
         let Request { argv, tools, input, streams, is_attended, gdb_socket } = request;
         let expectations = &self.run.expectations(host)?;
-        let hardware = &self.machine.hardware();
+        let hardware = &self.run.leaks.added_to(self.machine.hardware());
         hardware.check()?;
         let setup = self.setup();
         setup.check()?;
         let folder = &self.run.folder(host)?;
         let mut subject = self.target.subject(host)?;
         subject.require(setup.kernel_needs(host)?);
+        self.run.leaks.fit(host, &mut subject)?;
         let kernel = &subject.kernel(host)?;
         let image = &self.image(host, &subject, &setup, &tools)?;
         if is_attended {

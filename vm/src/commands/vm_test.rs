@@ -78,7 +78,7 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     // Each input is read before the first long build that does not have to precede it.
     let expectations = &mut args.run.expectations(host)?;
     let subject = &args.subject(host, &programme)?;
-    let hardware = &args.machine.hardware();
+    let hardware = &args.run.leaks.added_to(args.machine.hardware());
     hardware.check()?;
     let tools = args.tools.choice(host, &args.target.kernel, subject)?;
     if tools == ToolsFrom::Tree {
@@ -133,6 +133,7 @@ impl Args {
     fn subject(&self, host: &Host, programme: &Programme) -> Result<Subject> {
         let mut subject = self.target.subject(host)?;
         programme.fit(host, &mut subject, &|subject| self.tools.tree_for_suites(host, subject))?;
+        self.run.leaks.fit(host, &mut subject)?;
         Ok(subject)
     }
 

@@ -28,9 +28,6 @@ impl Machine<'_> {
             if let Some(identity) = guest.session.identity.take() {
                 self.kernel.identity.verify(&identity.version, &identity.notes)?;
                 self.version = Some(identity.version.trim().to_owned());
-                if self.accelerator.is_kvm {
-                    accelerator::record_that_kvm_works()?;
-                }
             }
             if self.version.is_some() || !self.fall_back(&guest, &stage)? {
                 return Ok((guest, stage));
@@ -40,17 +37,19 @@ impl Machine<'_> {
 
     /// Changes what may have kept the first boot from reporting, if anything is left to change.
     fn fall_back(&mut self, guest: &Guest<'_>, failed: &Stage) -> Result<bool> {
-        let is_on_trial = self.accelerator.is_kvm
+        // Another hypervisor may have taken the processor since KVM was found to work.
+        let may_have_lost_kvm = self.accelerator.is_kvm
             && self.hardware.accel == Accel::Auto
-            && (matches!(failed.ending, Ending::Lost(_)) || !accelerator::kvm_is_known_to_work()?);
+            && matches!(failed.ending, Ending::Lost(_))
+            && failed.splats.is_empty();
         if guest.session.lacks_link
             && self.link == Link::Virtio
             && self.hardware.backend == Backend::Qemu
         {
             note("The kernel has no built-in virtio console; results will take a slow serial port");
             self.link = Link::Serial;
-        } else if is_on_trial && failed.splats.is_empty() {
-            self.accelerator = Accelerator::tcg("the guest did not report in under KVM");
+        } else if may_have_lost_kvm && let Some(obstacle) = accelerator::probe_kvm()? {
+            self.accelerator = Accelerator::tcg(&obstacle);
             note(format_args!("Booting again with {}", self.accelerator));
         } else {
             return Ok(false);

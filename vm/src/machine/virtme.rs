@@ -45,10 +45,11 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     options.extend(qemu::debugger_arguments(machine));
     let pid_file = folder.join("pid");
     options.extend(["-pidfile".to_owned(), pid_file.display().to_string()]);
-    if !machine.accelerator.is_kvm {
-        command.arg("--disable-kvm");
-        options.extend(["-accel", qemu::TCG, "-cpu", "max"].map(String::from));
-    }
+    // Left to itself, it asks for `kvm:tcg`, and QEMU falls back without a word.
+    command.arg("--disable-kvm");
+    let (accel, cpu) =
+        if machine.accelerator.is_kvm { ("kvm", "host") } else { (qemu::TCG, "max") };
+    options.extend(["-accel", accel, "-cpu", cpu].map(String::from));
     let mut line = format!("--qemu-opts={}", options.join(" ")).into_bytes();
     for argument in devices::arguments(&machine.image.attachments, "pci", folder)? {
         line.push(b' ');

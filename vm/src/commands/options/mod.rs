@@ -2,6 +2,7 @@
 
 pub(crate) mod guest;
 pub(crate) mod kernel;
+pub(crate) mod leaks;
 pub(crate) mod machine;
 pub(crate) mod run;
 pub(crate) mod suite;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
+use super::leaks::LeakOptions;
 use crate::error::OrUsage;
 use crate::host::Host;
 use crate::progress::note;
@@ -23,6 +24,9 @@ pub struct RunOptions {
     /// A new or empty folder for the console, config and versions [default: one in the cache]
     #[arg(long, value_name = "DIR")]
     run_dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    pub(crate) leaks: LeakOptions,
 }
 
 impl RunOptions {
@@ -54,6 +58,7 @@ impl RunOptions {
 
     /// The arguments that judge another run in the same way.
     pub fn to_args(&self) -> Vec<OsString> {
-        self.expect.iter().flat_map(|path| ["--expect".into(), path.into()]).collect()
+        let files = self.expect.iter().flat_map(|path| ["--expect".into(), path.into()]);
+        files.chain(self.leaks.to_args()).collect()
     }
 }

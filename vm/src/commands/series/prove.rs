@@ -29,12 +29,13 @@ pub struct Args {
 
 pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     let programme = args.suites.programme()?;
-    let blueprint = super::applicable(host, &args.target)?;
+    let mut blueprint = super::applicable(host, &args.target)?;
+    blueprint.target.require(args.run.leaks.kernel_needs(host)?);
     let inquiry = Inquiry {
         programme,
         tools: args.tools.origin_of_suites(&Subject::Tree(Box::new(blueprint.clone()))),
         expectations: args.run.expectations(host)?,
-        hardware: args.machine.hardware(),
+        hardware: args.run.leaks.added_to(args.machine.hardware()),
         folder: args.run.folder(host)?,
         scope: args.scope(),
     };
@@ -46,7 +47,8 @@ impl Args {
     fn scope(&self) -> String {
         let TargetOptions { kernel, base_config, set } = &self.target;
         let mut words = self.suites.filters.clone();
-        let others = [self.suites.to_args(), self.tools.to_args()].concat();
+        let others =
+            [self.suites.to_args(), self.tools.to_args(), self.run.leaks.to_args()].concat();
         words.extend(others.iter().map(|word| word.display().to_string()));
         if kernel.profile != Profile::Default {
             words.push(format!("--profile {}", kernel.profile));

@@ -1,7 +1,9 @@
-//! KVM on trial. A namespace shows the runner a host with KVM, and a script plays QEMU under it.
+//! Whether KVM is used. A namespace shows the runner a host with KVM, and a script plays QEMU under it.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+
+use tempfile::TempDir;
 
 use super::interruptions::through;
 use super::{DEBUG_KERNEL, Run, assert_holds};
@@ -16,9 +18,11 @@ const HOST_WITH_KVM: &str = r#"
     rm -f /dev/kvm; touch /dev/kvm
     PATH="$0:$PATH" exec "$@""#;
 
+/// `$UNDER_KVM` says what happens to a guest under KVM: first to the probe, then to a kernel.
 const QEMU: &str = r#"#!/bin/bash
-PATH=${PATH#*:}
-[[ " $* " == *" -accel kvm "* ]] && case $UNDER_KVM in
+PATH=${PATH/"${0%/*}:"}
+[[ $* == *isa-debug-exit* ]] && fate=${UNDER_KVM%,*} || fate=${UNDER_KVM#*,}
+[[ " $* " == *" -accel kvm "* ]] && case $fate in
     fails) echo "qemu-system-x86_64: failed to initialize kvm" >&2; exit 1 ;;
     hangs) exec sleep 600 ;;
     works) set -- "${@/#kvm/tcg,thread=single}"; set -- "${@/#host/max}" ;;
@@ -26,34 +30,62 @@ esac
 exec qemu-system-x86_64 "$@"
 "#;
 
-#[test]
-#[ignore = "boots a guest"]
-fn a_hang_is_kvm_s_fault_only_until_a_guest_has_booted_under_it_in_a_namespace() {
-    namespace::require();
-    let host = tempfile::tempdir().unwrap();
-    let path = |name| host.path().join(name);
-    fs::create_dir(path("dev")).unwrap();
-    fs::write(path("cpuinfo"), "flags\t: fpu vmx\n").unwrap();
-    fs::write(path("boot_id"), host.path().as_os_str().as_encoded_bytes()).unwrap();
-    fs::write(path("qemu-system-x86_64"), QEMU).unwrap();
-    fs::set_permissions(path("qemu-system-x86_64"), fs::Permissions::from_mode(0o755)).unwrap();
-    let script = ["sh", "-ec", HOST_WITH_KVM, host.path().to_str().unwrap()];
-    let boot = |under_kvm: &str, options: &str| {
+struct HostWithKvm(TempDir);
+
+impl HostWithKvm {
+    fn new() -> HostWithKvm {
+        namespace::require();
+        let host = tempfile::tempdir().unwrap();
+        let path = |name| host.path().join(name);
+        fs::create_dir(path("dev")).unwrap();
+        fs::write(path("cpuinfo"), "flags\t: fpu vmx\n").unwrap();
+        fs::write(path("boot_id"), host.path().as_os_str().as_encoded_bytes()).unwrap();
+        fs::write(path("qemu-system-x86_64"), QEMU).unwrap();
+        fs::set_permissions(path("qemu-system-x86_64"), fs::Permissions::from_mode(0o755)).unwrap();
+        HostWithKvm(host)
+    }
+
+    fn boot(&self, under_kvm: &str, options: &str) -> Outcome {
         let run = Run::new();
         let inner = run.faults(&format!("survivor --append no_timer_check {options}"));
+        let script = ["sh", "-ec", HOST_WITH_KVM, self.0.path().to_str().unwrap()];
         let mut command = through(&[&UNSHARE[..], &script].concat(), &inner);
         Outcome::of(command.env("UNDER_KVM", under_kvm))
-    };
-    let fallback = "Booting again with TCG (the guest did not report in under KVM)";
+    }
+}
 
-    boot("hangs", "--boot-timeout 20").expect(0).says(fallback);
-    boot("fails", "--accel kvm").expect(125);
-    let proof = boot("works", "--boot-timeout 120").expect(0);
-    assert!(
-        !proof.says("with KVM (/dev/kvm is usable); a test may take 30 s").stderr.contains("TCG")
-    );
-    assert_holds(&boot("hangs", "--boot-timeout 1").expect(1).stdout, "during boot: timed out");
-    boot("fails", "").expect(0).says(fallback);
+#[test]
+#[ignore = "boots a guest"]
+fn a_kernel_that_hangs_only_under_a_working_kvm_fails_in_a_namespace() {
+    let host = HostWithKvm::new();
+
+    let first = host.boot("works,hangs", "--boot-timeout 1").expect(1);
+
+    assert_holds(&first.stdout, "during boot: timed out");
+    assert!(!first.stderr.contains("TCG"));
+    host.boot("fails,works", "--boot-timeout 120")
+        .expect(0)
+        .says("with KVM (/dev/kvm is usable); a test may take 30 s");
+    host.boot("works,fails", "").expect(125);
+    host.boot("fails", "").expect(0).says("Booting again with TCG (a test guest failed under KVM");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_kvm_that_does_not_work_is_left_alone_unless_it_is_asked_for_in_a_namespace() {
+    let host = HostWithKvm::new();
+    host.boot("fails", "--accel kvm").expect(125).says("failed to initialize kvm; try --accel tcg");
+    for under_kvm in ["hangs", "works"] {
+        host.boot(under_kvm, "").expect(0).says("with TCG (a test guest hangs under KVM)");
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn virtme_ng_does_not_fall_back_from_kvm_in_a_namespace() {
+    let options = "--backend virtme-ng --accel kvm --boot-timeout 600";
+    let failed = HostWithKvm::new().boot("works,fails", options).expect(125);
+    assert_holds(&(failed.stdout + &failed.stderr), "failed to initialize kvm");
 }
 
 #[test]

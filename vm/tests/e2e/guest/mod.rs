@@ -4,6 +4,8 @@ mod accelerator;
 mod commands;
 mod contents;
 mod interruptions;
+mod long;
+mod provoked;
 mod reports;
 mod suites;
 mod verdicts;
@@ -22,7 +24,7 @@ static SERIES_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| kernel("SERIES", &[])
 static STOCK_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| kernel("STOCK", &["--patches", "none"]));
 static DEBUG_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| kernel("DEBUG", &["--profile", "debug"]));
 
-/// `PERFSIEVE_TEST_{SERIES,STOCK,DEBUG}_KERNEL` name images to use instead of building them.
+/// `PERFSIEVE_TEST_{name}_KERNEL` names an image to use instead of building one.
 fn kernel(name: &str, options: &[&str]) -> PathBuf {
     match env::var_os(format!("PERFSIEVE_TEST_{name}_KERNEL")) {
         Some(image) => image.into(),

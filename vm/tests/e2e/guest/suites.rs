@@ -12,7 +12,7 @@ const PANIC: &str = "echo PANIC >/sys/kernel/debug/provoke-crash/DIRECT";
 
 impl Run {
     /// `vm-test` with a suite for each script.
-    fn scripts(&self, scripts: &[(&str, &str)]) -> Command {
+    pub(super) fn scripts(&self, scripts: &[(&str, &str)]) -> Command {
         let mut command = self.command("vm-test");
         for (name, body) in scripts {
             fs::write(self.path(name), format!("#!/bin/sh\n{body}\n")).unwrap();

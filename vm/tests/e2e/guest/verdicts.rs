@@ -235,3 +235,47 @@ fn virtme_ng_gives_the_same_verdicts() {
     );
     assert_holds(&run.read("run/console.log"), "virtme");
 }
+
+#[test]
+#[ignore = "boots a guest"]
+fn output_from_just_before_an_oops_arrives() {
+    let script = "echo one; echo BUG >/sys/kernel/debug/provoke-crash/DIRECT";
+    for cpus in ["1", "2"] {
+        let run = Run::new();
+        Outcome::of(run.scripts(&[("oops", script)]).args(["--repeat", "3", "--cpus", cpus]))
+            .expect(1);
+        let outputs = run.results()["tests"].as_array().unwrap().clone();
+        assert_eq!(Vec::from_iter(outputs.iter().map(|test| &test["output"])), ["one\n"; 3]);
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn an_oom_kill_is_told_and_changes_no_status() {
+    let run = Run::new();
+    let mut command = run.command("vm-run");
+    command.args(["--memory", "128M", "sh", "-c", "tail /dev/zero; true"]);
+    Outcome::of(&mut command).expect(0).says("(tail); give it more with --memory");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_halt_ends_the_test_without_waiting_for_its_deadline() {
+    let run = Run::new();
+    Outcome::of(&mut run.scripts(&[("halts", "halt -f"), ("next", "true")])).expect(1);
+    assert_eq!(run.outcomes(), ["halts fail truncated", "next pass"]);
+    assert_eq!(run.results()["tests"][0]["reason"], "the kernel has halted");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn kmemleak_is_refused_on_a_kernel_without_it_whether_or_not_its_config_is_known() {
+    let needs = "--kmemleak needs a kernel with CONFIG_DEBUG_KMEMLEAK";
+    Outcome::of(&mut Run::new().faults("--kmemleak survivor")).expect(2).says(needs);
+
+    let run = Run::new();
+    fs::copy(&*SERIES_KERNEL, run.path("bare")).unwrap();
+    let mut command = super::perfsieve();
+    command.args(["vm-run", "--kmemleak", "--kernel-image"]).arg(run.path("bare")).arg("true");
+    Outcome::of(&mut command).expect(125).says(needs);
+}

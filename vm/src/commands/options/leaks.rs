@@ -1,0 +1,53 @@
+//! The option that looks for leaks of kernel memory.
+
+use std::ffi::OsString;
+use std::fs;
+
+use anyhow::Result;
+use perfsieve_agent::KMEMLEAK_ARGUMENT;
+
+use crate::error::usage;
+use crate::host::Host;
+use crate::kernel::{Config, Subject};
+use crate::machine::Hardware;
+
+#[derive(Debug, Clone, Default, clap::Args)]
+pub(crate) struct LeakOptions {
+    /// Fail each test or command that leaks kernel memory; adds over 5 seconds to each
+    #[arg(long)]
+    kmemleak: bool,
+}
+
+impl LeakOptions {
+    pub fn kernel_needs(&self, host: &Host) -> Result<Config> {
+        Config::shipped(host, if self.kmemleak { &["kmemleak"] } else { &[] })
+    }
+
+    /// An image whose config is unknown is refused later, by the guest's init.
+    pub fn fit(&self, host: &Host, subject: &mut Subject) -> Result<()> {
+        let needs = self.kernel_needs(host)?;
+        if let Subject::Images(kernels) = subject {
+            for kernel in kernels {
+                let config = kernel.config.as_ref().and_then(|path| fs::read_to_string(path).ok());
+                if config.is_some_and(|config| !needs.unmet_by(&config).is_empty()) {
+                    return Err(usage(format!(
+                        "--kmemleak needs a kernel with CONFIG_DEBUG_KMEMLEAK, which {} lacks",
+                        kernel.image.display()
+                    )));
+                }
+            }
+        }
+        subject.require(needs);
+        Ok(())
+    }
+
+    pub fn added_to(&self, mut hardware: Hardware) -> Hardware {
+        let arguments = format!("kmemleak=on kmemleak.verbose=1 {KMEMLEAK_ARGUMENT}");
+        hardware.append.extend(self.kmemleak.then_some(arguments));
+        hardware
+    }
+
+    pub fn to_args(&self) -> Vec<OsString> {
+        Vec::from_iter(self.kmemleak.then(|| "--kmemleak".into()))
+    }
+}

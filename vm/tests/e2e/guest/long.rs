@@ -1,0 +1,79 @@
+//! The faults that need a debug kernel with `provoke.patch`, or Linux 7.3, or many boots.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use rstest::rstest;
+
+use super::provoked::{
+    LATE, PATCH, QUIET, assert_blamed, assert_kinds_blamed, over_our_series, provoke,
+};
+use super::{Run, kernel};
+use crate::toy::Outcome;
+
+type Kernel = &'static LazyLock<PathBuf>;
+
+static LTS: LazyLock<PathBuf> = LazyLock::new(|| over_our_series("PROVOKE_DEBUG", "debug"));
+static MAINLINE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/source-tarball");
+    let source = Outcome::of(Command::new(script).arg("7.3")).expect(0).stdout;
+    let options = ["--profile", "debug", "--kernel-src", source.trim(), "--patches", PATCH];
+    kernel("MAINLINE_DEBUG", &options)
+});
+
+const LKDTM: &str = "/sys/kernel/debug/provoke-crash/DIRECT";
+
+/// The LKDTM types that the debug profile has no way to detect.
+const UNDETECTED: &[&str] = &[];
+
+#[rstest]
+#[case::lts(&LTS)]
+#[case::mainline(&MAINLINE)]
+#[ignore = "boots a guest for each type"]
+fn each_detectable_lkdtm_type_fails_its_own_test(#[case] kernel: Kernel) {
+    let listing = Outcome::of(Run::on(kernel).command("vm-run").args(["cat", LKDTM])).expect(0);
+    let types = listing.stdout.lines().skip(1).filter(|name| !UNDETECTED.contains(name));
+    let cases = Vec::from_iter(types.map(|name| (name, format!("echo {name} >{LKDTM}"), "")));
+    assert!(cases.len() > 50, "{}", listing.stdout);
+    assert_blamed(kernel, &["--timeout", "30"], &cases);
+}
+
+#[rstest]
+#[case::lts(&LTS)]
+#[case::mainline(&MAINLINE)]
+#[ignore = "boots a guest for each kind"]
+fn each_provoked_fault_fails_its_own_test(#[case] kernel: Kernel) {
+    let others = [
+        ("use_after_free", "use-after-free in use_object"),
+        ("free_active_timer", "debug_print_object"),
+        ("page_poison", "pagealloc: memory corruption"),
+        ("msr", "unchecked MSR access error"),
+        ("unhandled_interrupt", "nobody cared"),
+        ("sleep_in_idle", "BUG: scheduling while atomic"),
+    ];
+    assert_kinds_blamed(kernel, &["--append", "page_poison=1"], &[LATE, QUIET, &others].concat());
+
+    let impatient = "echo 1 >/proc/sys/net/core/netdev_unregister_timeout_secs";
+    let held = format!("{impatient}; {}", provoke("held_device"));
+    assert_blamed(kernel, &[], &[("held_device", held, "unregister_netdevice: waiting")]);
+}
+
+#[rstest]
+#[case::lts(&LTS)]
+#[case::mainline(&MAINLINE)]
+#[ignore = "boots a guest"]
+fn a_debug_kernel_is_given_longer_after_the_last_job(#[case] kernel: Kernel) {
+    let run = Run::on(kernel);
+    let mut command = run.command("vm-run");
+    command.args(["sh", "-c", &provoke("use_a_second_after_free")]);
+    Outcome::of(&mut command).expect(1).says("use-after-free in use_object");
+}
+
+#[rstest]
+#[case::lts(&LTS)]
+#[case::mainline(&MAINLINE)]
+#[ignore = "boots a guest"]
+fn kmemleak_fails_the_test_that_leaked(#[case] kernel: Kernel) {
+    assert_kinds_blamed(kernel, &["--kmemleak"], &[("leak", "unreferenced object")]);
+}

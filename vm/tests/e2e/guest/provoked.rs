@@ -1,0 +1,122 @@
+//! Faults that come late or quietly, on kernels with `provoke.patch`, and what only looks like one.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use super::{Run, assert_holds, kernel};
+use crate::toy::Outcome;
+
+pub const PATCH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/guest/provoke.patch");
+
+static PROVOKE_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| over_our_series("PROVOKE", "default"));
+
+/// The other tests build our series, so this is an incremental build.
+pub fn over_our_series(name: &str, profile: &str) -> PathBuf {
+    let folder = tempfile::tempdir().unwrap();
+    let copy = r#"cp -R "$0"/../patches/. "$1" .; echo provoke.patch >>series"#;
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", copy, env!("CARGO_MANIFEST_DIR"), PATCH]).current_dir(folder.path());
+    Outcome::of(&mut shell).expect(0);
+    kernel(name, &["--profile", profile, "--patches", folder.path().to_str().unwrap()])
+}
+
+pub fn provoke(kind: &str) -> String {
+    format!("echo {kind} >/sys/module/provoke/parameters/kind")
+}
+
+/// Runs each script before an innocent one, and checks that it alone fails, for the given reason.
+pub fn assert_blamed(kernel: &'static Path, options: &[&str], cases: &[(&str, String, &str)]) {
+    let run = Run::on(kernel);
+    let innocents = Vec::from_iter(cases.iter().map(|(name, ..)| format!("after-{name}")));
+    let pairs = cases.iter().zip(&innocents);
+    let scripts = pairs.flat_map(|((name, body, _), after)| [(*name, &**body), (&**after, "true")]);
+
+    Outcome::of(run.scripts(&Vec::from_iter(scripts)).args(options)).expect(1);
+
+    let results = run.results();
+    let tests = results["tests"].as_array().unwrap();
+    assert_eq!((tests.len(), &results["problems"]), (2 * cases.len(), &serde_json::json!([])));
+    let is_wrong = |((name, _, reason), pair): &(&(&str, String, &str), &[serde_json::Value])| {
+        let is_blamed = pair[0]["name"] == *name
+            && pair[0]["outcome"] == "fail"
+            && pair[0]["cause"] != "test"
+            && pair[0]["reason"].as_str().unwrap().contains(reason);
+        !is_blamed || pair[1]["outcome"] != "pass"
+    };
+    let wrong = cases.iter().zip(tests.chunks(2)).filter(is_wrong).map(|((name, ..), pair)| {
+        format!("{name}: {}, then {}", pair[0]["reason"], pair[1]["reason"])
+    });
+    assert_eq!(Vec::from_iter(wrong), [""; 0]);
+}
+
+pub fn assert_kinds_blamed(kernel: &'static Path, options: &[&str], kinds: &[(&str, &str)]) {
+    let cases = kinds.iter().map(|&(kind, reason)| (kind, provoke(kind), reason));
+    assert_blamed(kernel, options, &Vec::from_iter(cases));
+}
+
+pub const LATE: &[(&str, &str)] = &[
+    ("rcu", "warn_in_callback"),
+    ("work", "sleep_and_warn"),
+    ("delayed_work", "warn_in_work"),
+    ("timer", "warn_in_timer"),
+    ("chain", "warn_in_callback"),
+];
+
+pub const QUIET: &[(&str, &str)] = &[
+    ("taint", "the kernel set taint B"),
+    ("stack", "stack dump after: provoke: this cannot happen"),
+    ("kobject", "tried to init an initialized object"),
+];
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_late_fault_fails_the_test_that_caused_it() {
+    assert_kinds_blamed(&PROVOKE_KERNEL, &[], LATE);
+    assert_kinds_blamed(&PROVOKE_KERNEL, &["--cpus", "1"], &[("chain", "warn_in_callback")]);
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_fault_without_a_usual_headline_fails_its_test_unless_it_is_allowed() {
+    assert_kinds_blamed(&PROVOKE_KERNEL, &[], QUIET);
+
+    let run = Run::on(&PROVOKE_KERNEL);
+    let known = "splat: taint B # a\nsplat: cannot happen # b\nsplat: kobject_init # c\n\
+                 splat: sleep_and_warn # its taint too\n";
+    fs::write(run.path("known.txt"), known).unwrap();
+    let all = ["taint", "stack", "kobject", "work"].map(provoke).join("; ");
+    Outcome::of(run.command("vm-run").args(["--expect", "known.txt", "sh", "-c", &all])).expect(0);
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn notices_a_program_s_own_text_and_a_kernel_that_stays_busy_fail_nothing() {
+    let run = Run::on(&PROVOKE_KERNEL);
+    let mut command = run.scripts(&[
+        ("deprecated", "mkdir m; mount -t tmpfs -o mand x m"),
+        ("kmsg", r"printf '<0>BUG: mine\nINFO: task started\nCall Trace:\n' | cat >/dev/kmsg"),
+        ("console", "echo 'Kernel panic - not syncing: mine' >/dev/console"),
+        ("replay", "dmesg >/dev/console"),
+        ("stacks", "echo l >/proc/sysrq-trigger; echo w >/proc/sysrq-trigger"),
+        ("harmless", &provoke("harmless_taint")),
+        ("endless", &provoke("endless_work")),
+    ]);
+
+    Outcome::of(&mut command).expect(0);
+
+    let console = run.read("run/console.log");
+    for line in ["WARNING: The mand", "] INFO: task started", "not syncing: mine", "still busy"] {
+        assert_holds(&console, line);
+    }
+    assert!(!console.contains("\n<"), "the priorities are left out:\n{console}");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_periodic_timer_does_not_keep_the_kernel_from_settling() {
+    let run = Run::on(&PROVOKE_KERNEL);
+    Outcome::of(run.command("vm-run").args(["sh", "-c", &provoke("periodic_work")])).expect(0);
+    assert!(!run.read("run/console.log").contains("still busy"));
+}
