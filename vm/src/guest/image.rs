@@ -66,6 +66,11 @@ impl Image {
         Ok(image)
     }
 
+    pub(super) fn add_suite(&mut self, binaries: &Binaries) -> Result<()> {
+        self.add_file(&binaries.suite.path, Path::new(SUITE_PATH))?;
+        self.add_libraries(&binaries.suite.libraries)
+    }
+
     /// Adds a file as `/bin/NAME`, with its shared libraries.
     pub fn add_program(&mut self, source: &Path, name: &str) -> Result<()> {
         self.add_file(source, &Path::new("/bin").join(name))?;

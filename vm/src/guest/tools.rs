@@ -103,7 +103,7 @@ impl<'a> Toolbox<'a> {
         tests: &[Test],
         image: &mut Image,
     ) -> Result<()> {
-        image.add_file(&binaries.suite(), Path::new(super::SUITE_PATH))?;
+        image.add_suite(binaries)?;
         self.install(tests.iter().flat_map(Tool::needed_by).copied(), image)?;
         Ok(())
     }
