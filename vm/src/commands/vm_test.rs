@@ -214,7 +214,7 @@ impl Args {
         if self.repeat > 1 {
             options.extend(["--repeat".into(), OsString::from(self.repeat.to_string())]);
         }
-        let settings = Vec::from_iter(Toolchain::from_environment().make_arguments());
+        let settings = Vec::from_iter(Toolchain::from_environment().variables());
         let mut program = host.assets.program().to_string();
         if self.target.kernel.kernel_image.is_empty() && !settings.is_empty() {
             program = format!("{} {program}", describe(Command::new("env").args(settings)));

@@ -82,6 +82,11 @@ impl Toolchain {
         Toolchain { settings: SETTINGS.iter().filter_map(setting).collect() }
     }
 
+    /// `NAME=VALUE` for each variable that the user has set.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = String> {
+        self.settings.iter().map(|(name, value)| format!("{name}={value}"))
+    }
+
     pub fn make_arguments(&self) -> impl Iterator<Item = String> {
         let mut settings = self.settings.clone();
         let compiler = self.tool("CC", "gcc", "clang");

@@ -8,6 +8,7 @@ mod long;
 mod provoked;
 mod reports;
 mod suites;
+mod tree_suites;
 mod verdicts;
 
 use std::path::{Path, PathBuf};
