@@ -4,7 +4,6 @@
 //! watches all three at once, a tick at a time, until none has stirred for a few ticks. It opens
 //! and closes no file while it watches, since that would itself give RCU work to do.
 
-mod haste;
 mod timers;
 mod workers;
 
@@ -16,7 +15,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use rustix::time::{ClockId, clock_getres, clock_gettime};
 
-use self::haste::Haste;
 use self::timers::Timers;
 use self::workers::Workers;
 
@@ -55,7 +53,6 @@ pub struct Settler {
     workers: Workers,
     /// `None` if the kernel has no trace events.
     timers: Option<Timers>,
-    haste: Option<Haste>,
     is_restless: bool,
 }
 
@@ -74,7 +71,6 @@ impl Settler {
             statistics: File::open("/proc/stat").context("cannot open /proc/stat")?,
             workers: Workers::open().context("cannot open /proc")?,
             timers,
-            haste: Haste::open(),
             is_restless: false,
         })
     }
@@ -91,9 +87,7 @@ impl Settler {
     }
 
     fn wait(&mut self, patience: Patience) -> Result<()> {
-        let usual = self.haste.as_ref().map(Haste::begin).transpose()?;
         self.is_restless = !self.comes_to_rest(patience).context("cannot watch the kernel")?;
-        self.haste.iter().zip(usual).try_for_each(|(haste, usual)| haste.end(&usual))?;
         if self.is_restless {
             let seconds = patience.limit.as_secs_f64();
             crate::log(&format!("perfsieve: the kernel is still busy after {seconds} s"))?;

@@ -23,6 +23,10 @@ pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
         Clock::Real => Settling::Brief,
     };
     line += &format!(" {}", settling.argument());
+    if settling != Settling::Off {
+        // Each job's frees take a few grace periods. This lets one end as soon as the CPUs idle.
+        line += " rcutree.jiffies_till_first_fqs=0";
+    }
     if machine.is_debug() {
         // Or an allowed report would be KASAN's last.
         line += " kasan_multi_shot";

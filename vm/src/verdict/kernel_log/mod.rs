@@ -232,4 +232,6 @@ impl Report {
 }
 
 #[cfg(test)]
+mod corpus;
+#[cfg(test)]
 mod tests;

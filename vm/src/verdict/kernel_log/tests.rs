@@ -1,7 +1,7 @@
 use super::SplatKind::*;
 use super::*;
 
-fn scan(log: &str, expectations: &str) -> Vec<Splat> {
+pub(super) fn scan(log: &str, expectations: &str) -> Vec<Splat> {
     let expectations = Expectations::parse("test", expectations).unwrap();
     let mut scanner = Scanner::new(&expectations);
     log.lines().for_each(|line| scanner.push(line));

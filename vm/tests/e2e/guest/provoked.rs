@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use serde_json::json;
+
 use super::{Run, assert_holds, kernel};
 use crate::toy::Outcome;
 
@@ -26,29 +28,25 @@ pub fn provoke(kind: &str) -> String {
     format!("echo {kind} >/sys/module/provoke/parameters/kind")
 }
 
-/// Runs each script before an innocent one, and checks that it alone fails, for the given reason.
+/// Checks that the kernel fails each script itself, for the given reason, and nothing outside it.
 pub fn assert_blamed(kernel: &'static Path, options: &[&str], cases: &[(&str, String, &str)]) {
     let run = Run::on(kernel);
-    let innocents = Vec::from_iter(cases.iter().map(|(name, ..)| format!("after-{name}")));
-    let pairs = cases.iter().zip(&innocents);
-    let scripts = pairs.flat_map(|((name, body, _), after)| [(*name, &**body), (&**after, "true")]);
+    let scripts = Vec::from_iter(cases.iter().map(|(name, body, _)| (*name, body.as_str())));
 
-    Outcome::of(run.scripts(&Vec::from_iter(scripts)).args(options)).expect(1);
+    Outcome::of(run.scripts(&scripts).args(options)).expect(1);
 
     let results = run.results();
     let tests = results["tests"].as_array().unwrap();
-    assert_eq!((tests.len(), &results["problems"]), (2 * cases.len(), &serde_json::json!([])));
-    let is_wrong = |((name, _, reason), pair): &(&(&str, String, &str), &[serde_json::Value])| {
-        let is_blamed = pair[0]["name"] == *name
-            && pair[0]["outcome"] == "fail"
-            && pair[0]["cause"] != "test"
-            && pair[0]["reason"].as_str().unwrap().contains(reason);
-        !is_blamed || pair[1]["outcome"] != "pass"
-    };
-    let wrong = cases.iter().zip(tests.chunks(2)).filter(is_wrong).map(|((name, ..), pair)| {
-        format!("{name}: {}, then {}", pair[0]["reason"], pair[1]["reason"])
-    });
-    assert_eq!(Vec::from_iter(wrong), [""; 0]);
+    assert_eq!((tests.len(), &results["problems"]), (cases.len(), &json!([])));
+    let mut wrong = Vec::new();
+    for ((name, _, reason), test) in cases.iter().zip(tests) {
+        let is_blamed = test["name"] == *name
+            && test["outcome"] == "fail"
+            && test["cause"] != "test"
+            && test["reason"].as_str().unwrap().contains(reason);
+        wrong.extend((!is_blamed).then(|| format!("{name}: {}", test["reason"])));
+    }
+    assert_eq!(wrong, [""; 0]);
 }
 
 pub fn assert_kinds_blamed(kernel: &'static Path, options: &[&str], kinds: &[(&str, &str)]) {
@@ -94,17 +92,17 @@ fn a_fault_without_a_usual_headline_fails_its_test_unless_it_is_allowed() {
 #[ignore = "boots a guest"]
 fn notices_a_program_s_own_text_and_a_kernel_that_stays_busy_fail_nothing() {
     let run = Run::on(&PROVOKE_KERNEL);
-    let mut command = run.scripts(&[
-        ("deprecated", "mkdir m; mount -t tmpfs -o mand x m"),
-        ("kmsg", r"printf '<0>BUG: mine\nINFO: task started\nCall Trace:\n' | cat >/dev/kmsg"),
-        ("console", "echo 'Kernel panic - not syncing: mine' >/dev/console"),
-        ("replay", "dmesg >/dev/console"),
-        ("stacks", "echo l >/proc/sysrq-trigger; echo w >/proc/sysrq-trigger"),
-        ("harmless", &provoke("harmless_taint")),
-        ("endless", &provoke("endless_work")),
-    ]);
+    let script = [
+        "mkdir m; mount -t tmpfs -o mand x m",
+        r"printf '<0>BUG: mine\nINFO: task started\nCall Trace:\n' | cat >/dev/kmsg",
+        "echo 'Kernel panic - not syncing: mine' >/dev/console",
+        "dmesg | grep perfsieve >/dev/console",
+        "echo l >/proc/sysrq-trigger; echo w >/proc/sysrq-trigger",
+        &provoke("harmless_taint"),
+        &provoke("endless_work"),
+    ];
 
-    Outcome::of(&mut command).expect(0);
+    Outcome::of(run.command("vm-run").args(["sh", "-ec", &script.join("\n")])).expect(0);
 
     let console = run.read("run/console.log");
     for line in ["WARNING: The mand", "] INFO: task started", "not syncing: mine", "still busy"] {

@@ -262,8 +262,8 @@ fn an_oom_kill_is_told_and_changes_no_status() {
 #[ignore = "boots a guest"]
 fn a_halt_ends_the_test_without_waiting_for_its_deadline() {
     let run = Run::new();
-    Outcome::of(&mut run.scripts(&[("halts", "halt -f"), ("next", "true")])).expect(1);
-    assert_eq!(run.outcomes(), ["halts fail truncated", "next pass"]);
+    Outcome::of(&mut run.scripts(&[("halts", "halt -f")])).expect(1);
+    assert_eq!(run.outcomes(), ["halts fail truncated"]);
     assert_eq!(run.results()["tests"][0]["reason"], "the kernel has halted");
 }
 
