@@ -24,8 +24,41 @@ static MAINLINE: LazyLock<PathBuf> = LazyLock::new(|| {
 
 const LKDTM: &str = "/sys/kernel/debug/provoke-crash/DIRECT";
 
-/// The LKDTM types that the debug profile has no way to detect.
-const UNDETECTED: &[&str] = &[];
+/// The LKDTM types that are no fault on x86-64, or whose checker the debug profile lacks.
+const UNDETECTED: &[&str] = &[
+    "ARRAY_BOUNDS",
+    "ATOMIC_TIMING",
+    "BUDDY_INIT_ON_ALLOC",
+    "CFI_BACKWARD",
+    "CFI_FORWARD_PROTO",
+    "CORRUPT_PAC",
+    "DOUBLE_FAULT",
+    "FAM_BOUNDS",
+    "FORTIFY_MEM_MEMBER",
+    "FORTIFY_STR_MEMBER",
+    "FORTIFY_STR_OBJECT",
+    "KFENCE_READ_AFTER_FREE",
+    "KSTACK_ERASE",
+    "OVERFLOW_SIGNED",
+    "OVERFLOW_UNSIGNED",
+    "PTR_BOUNDS",
+    "REFCOUNT_TIMING",
+    "REPORT_STACK",
+    "REPORT_STACK_CANARY",
+    "SLAB_FREE_CROSS",
+    "SLAB_FREE_PAGE",
+    "SLAB_INIT_ON_ALLOC",
+    "STACKLEAK_ERASING",
+    "STACK_GUARD_PAGE_TRAILING",
+    "UNALIGNED_LOAD_STORE_WRITE",
+    "USERCOPY_KERNEL",
+    "USERCOPY_SLAB_WHITELIST_FROM",
+    "USERCOPY_SLAB_WHITELIST_TO",
+    "USERCOPY_STACK_FRAME_FROM",
+    "USERCOPY_STACK_FRAME_TO",
+    "USERCOPY_VMALLOC",
+    "WRITE_OPD",
+];
 
 #[rstest]
 #[case::lts(&LTS)]
