@@ -16,7 +16,8 @@ pub struct Stages {
     /// A kernel without sysctls is judged by its log alone.
     taint: Option<File>,
     settler: Option<Settler>,
-    is_thorough: bool,
+    settling: Settling,
+    jobs: usize,
     kmemleak: Option<Kmemleak>,
 }
 
@@ -31,7 +32,8 @@ impl Stages {
             checkpoints: 0,
             taint: File::open("/proc/sys/kernel/tainted").ok(),
             settler: (settling != Settling::Off).then(Settler::start).transpose()?,
-            is_thorough: settling == Settling::Thorough,
+            settling,
+            jobs: plan.jobs.len(),
             kmemleak: finds_leaks.then(Kmemleak::open).transpose()?,
         };
         // What leaked during boot must not be blamed on the first job.
@@ -42,7 +44,9 @@ impl Stages {
 
     /// The job and all its children are gone, and its exit is yet to be reported.
     pub fn after_job(&mut self, job: &Job) -> Result<()> {
-        self.settler.iter_mut().try_for_each(Settler::wait_briefly)?;
+        let may_go_on = self.settling == Settling::Last && self.checkpoints < self.jobs;
+        let step = if may_go_on { Settler::keep_up } else { Settler::wait_briefly };
+        self.settler.iter_mut().try_for_each(step)?;
         self.kmemleak.iter().try_for_each(Kmemleak::scan)?;
         self.checkpoint(&format!("end of {:.200}", job.name))
     }
@@ -50,7 +54,7 @@ impl Stages {
     pub fn before_done(&mut self) -> Result<()> {
         let has_run_a_job = self.checkpoints > 1;
         match &mut self.settler {
-            Some(settler) if self.is_thorough => settler.wait_thoroughly()?,
+            Some(settler) if self.settling == Settling::Thorough => settler.wait_thoroughly()?,
             Some(settler) if !has_run_a_job => settler.wait_briefly()?,
             _ => {}
         }

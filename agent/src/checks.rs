@@ -12,6 +12,8 @@ const SETTLE_ARGUMENT: &str = "perfsieve.settle=";
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Settling {
     Off,
+    /// As `Brief`, but only after the last job. The runner finds out which job a fault was due to.
+    Last,
     /// After each job, for all but long delays.
     Brief,
     /// As `Brief`, and for longer delays after the last job.
@@ -22,6 +24,7 @@ impl Settling {
     pub fn argument(self) -> String {
         let name = match self {
             Settling::Off => "off",
+            Settling::Last => "last",
             Settling::Brief => "brief",
             Settling::Thorough => "thorough",
         };
@@ -32,8 +35,9 @@ impl Settling {
     pub fn on_command_line(line: &str) -> Result<Settling> {
         let word = line.split_whitespace().rfind(|word| word.starts_with(SETTLE_ARGUMENT));
         let Some(word) = word else { return Ok(Settling::Brief) };
-        let mut all = [Settling::Off, Settling::Brief, Settling::Thorough].into_iter();
+        let mut all =
+            [Settling::Off, Settling::Last, Settling::Brief, Settling::Thorough].into_iter();
         all.find(|settling| settling.argument() == word)
-            .with_context(|| format!("`{word}` is none of off, brief and thorough"))
+            .with_context(|| format!("`{word}` is none of off, last, brief and thorough"))
     }
 }

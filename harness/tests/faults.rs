@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{self, Command};
+use std::time::Duration;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail};
@@ -184,4 +185,30 @@ fn floods_the_console() -> Result<()> {
 #[test]
 fn survivor() -> Result<()> {
     require_guest()
+}
+
+/// These need a kernel with `provoke.patch`. They run in the order of their names.
+mod late {
+    use super::*;
+
+    #[test]
+    fn a_is_innocent() -> Result<()> {
+        require_guest()
+    }
+
+    #[test]
+    fn b_queues_work_that_warns() -> Result<()> {
+        poke("/sys/module/provoke/parameters/kind", "delayed_work")
+    }
+
+    #[test]
+    fn c_is_running_when_it_does() -> Result<()> {
+        thread::sleep(Duration::from_millis(600));
+        require_guest()
+    }
+
+    #[test]
+    fn d_is_innocent() -> Result<()> {
+        require_guest()
+    }
 }

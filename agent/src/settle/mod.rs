@@ -75,6 +75,11 @@ impl Settler {
         })
     }
 
+    /// Does not wait, but keeps track of the timers for a later wait.
+    pub fn keep_up(&mut self) -> Result<()> {
+        self.timers.iter_mut().try_for_each(Timers::catch_up).context("cannot watch the kernel")
+    }
+
     pub fn wait_briefly(&mut self) -> Result<()> {
         let limit = if self.is_restless { LIMIT_WHILE_RESTLESS } else { BRIEF.limit };
         self.wait(Patience { limit, ..BRIEF })

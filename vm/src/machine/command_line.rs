@@ -20,6 +20,7 @@ pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
         Clock::Instructions => Settling::Off,
         // Only such a kernel notices a use after free.
         Clock::Real if machine.is_debug() => Settling::Thorough,
+        Clock::Real if machine.is_hurried => Settling::Last,
         Clock::Real => Settling::Brief,
     };
     line += &format!(" {}", settling.argument());

@@ -65,6 +65,8 @@ pub struct Machine<'a> {
     config: String,
     clock: Clock,
     link: Link,
+    /// Whether a job starts without waiting for what the one before it has left behind.
+    is_hurried: bool,
     pub accelerator: Accelerator,
     pub gdb_socket: Option<PathBuf>,
     /// The guest's `/proc/version`, once it has booted.
@@ -98,12 +100,20 @@ impl<'a> Machine<'a> {
             config,
             clock,
             link,
+            is_hurried: false,
             accelerator,
             gdb_socket,
             version,
         };
         machine.check_limits()?;
         Ok(machine)
+    }
+
+    /// From the next boot on, waits for late faults only after the last job, and says if it does.
+    /// A debug kernel is there to find them, so it is never hurried.
+    pub(crate) fn hurry(&mut self, is_wanted: bool) -> bool {
+        self.is_hurried = is_wanted && !self.is_debug();
+        self.is_hurried
     }
 
     pub fn test_deadline(&self) -> Duration {

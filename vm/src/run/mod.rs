@@ -1,5 +1,6 @@
 //! Runs the suite, or one command, on a kernel: the stages of the runner joined together.
 
+mod attempt;
 mod boots;
 pub mod command;
 mod decode;

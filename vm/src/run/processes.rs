@@ -1,23 +1,29 @@
 //! Runs tests that are processes, one after another in one guest.
+//!
+//! Waiting for the kernel's deferred work takes longer than many a short test. So a hurried guest
+//! waits only after its last one, and a late fault shows during some later test. The results of the
+//! last second are therefore held back. When a boot ends badly, their tests run again without
+//! hurry, to see if one of them is to blame. That can move or add a failure, but never remove one.
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
-use perfsieve_protocol::{Frame, Job, Status, Streams};
+use anyhow::Result;
+use perfsieve_protocol::{Job, Streams};
 
+use super::attempt::{self, Attempt};
 use super::ledger::{Ledger, Turn};
 use crate::machine::{Guest, Machine};
-use crate::suite::{Patience, Processes, Reader};
-use crate::verdict::capture::text;
-use crate::verdict::judge::{Account, Claim};
+use crate::suite::{Patience, Processes};
+use crate::verdict::gist;
 use crate::verdict::selection::Test;
-use crate::verdict::session::{Ending, Stage};
 
 /// Keeps the plan small under a large `--repeat`.
 const MAX_JOBS_PER_BOOT: usize = 2000;
 
-/// A reader sees only this much of a line.
-const MAX_LINE: usize = 4096;
+/// How long after its end a hurried test is a suspect.
+const SUSPICION: Duration = Duration::from_secs(1);
+
+type Held<'a> = Vec<(Turn<'a>, Attempt)>;
 
 /// Returns how many of `queue` have a result now, which is none only if the guest did not boot.
 pub(super) fn boot_and_run(
@@ -27,28 +33,26 @@ pub(super) fn boot_and_run(
     ledger: &mut Ledger<'_, '_>,
 ) -> Result<usize> {
     let planned = &queue[..queue.len().min(MAX_JOBS_PER_BOOT)];
-    let job = |(test, _): &Turn<'_>| Job {
-        name: test.name.clone(),
-        argv: suite.argv(test),
-        streams: Streams::Merged,
-    };
-    let Some((mut guest, boot)) = ledger.boot(machine, planned.iter().map(job).collect()) else {
-        return Ok(0);
-    };
-    ledger.note_boot(&boot);
-    if !boot.guest_is_alive() {
-        return Ok(0);
-    }
-    for (done, &(test, round)) in (1..).zip(planned) {
-        let (stage, account, is_usable) =
-            run_one(&mut guest, suite.reader(test), deadline(machine, suite, test))?;
-        ledger.record((test, round), &stage, account)?;
+    let is_hurried = machine.hurry(suite.may_be_hurried());
+    let Some(mut guest) = boot(machine, suite, planned, ledger) else { return Ok(0) };
+    let (mut held, mut done) = (Held::new(), 0);
+    for (count, &turn @ (test, _)) in (1..).zip(planned) {
+        let now = Instant::now();
+        let is_cleared = |(_, it): &mut (_, Attempt)| !is_hurried || now - it.ended > SUSPICION;
+        done += record(held.extract_if(.., is_cleared), ledger)?;
+
+        let attempt = attempt::run(&mut guest, suite.reader(test), deadline(machine, suite, test))?;
         // Lockdep and WARN_ONCE fall silent after their first report.
-        let is_last = done == planned.len();
-        if !is_usable || stage.splats.iter().any(|splat| splat.allowed.is_none() || !is_last) {
-            return Ok(done);
+        let is_spent =
+            attempt.fault().is_some() || !attempt.stage.splats.is_empty() && count < planned.len();
+        if is_spent || !attempt.goes_on {
+            drop(guest);
+            let held = inquest(machine, suite, held, (turn, attempt), ledger)?;
+            return Ok(done + record(held, ledger)?);
         }
+        held.push((turn, attempt));
     }
+    record(held, ledger)?;
     ledger.finish(machine, guest)?;
     Ok(planned.len())
 }
@@ -61,57 +65,61 @@ pub(super) fn deadline(machine: &Machine<'_>, suite: &dyn Processes, test: &Test
     }
 }
 
-/// The flag says whether the guest can run another test.
-fn run_one(
-    guest: &mut Guest<'_>,
-    reader: Box<dyn Reader>,
-    limit: Duration,
-) -> Result<(Stage, Account, bool)> {
-    let started = Instant::now();
-    let mut lines = Lines { reader, partial: Vec::new(), objection: None };
-    guest.proceed();
-    let finished = guest.finish_stage(limit, &mut |frame| match frame {
-        Frame::Stdout(bytes) | Frame::Stderr(bytes) => lines.push(bytes),
-        _ => Ok(()),
-    });
-    if let Some(objection) = lines.objection {
-        // With no time left, this stops the guest, and still yields what the kernel has said.
-        let stage = guest.finish_stage(Duration::ZERO, &mut |_| Ok(()))?;
-        let ending = Ending::Exited(Status::Signal(9));
-        let stage = Stage { ending, elapsed: started.elapsed(), ..stage };
-        return Ok((stage, Claim::Fail(objection).into(), false));
-    }
-    let stage = finished?;
-    let status = stage.status();
-    // A line that a crash has cut short could be taken for another.
-    let last = if status.is_some() { lines.end_line() } else { Ok(()) };
-    let account = last
-        .map_or_else(|objection| Claim::Fail(objection).into(), |()| lines.reader.finish(status));
-    Ok((stage, account, status.is_some()))
-}
-
-struct Lines {
-    reader: Box<dyn Reader>,
-    partial: Vec<u8>,
-    objection: Option<String>,
-}
-
-impl Lines {
-    fn push(&mut self, bytes: &[u8]) -> Result<()> {
-        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
-            let room = MAX_LINE - self.partial.len();
-            self.partial.extend(&piece[..piece.len().min(room)]);
-            if piece.ends_with(b"\n") {
-                self.end_line()
-                    .map_err(|objection| anyhow!(self.objection.insert(objection).clone()))?;
+/// The results to record for `suspects` and for `last`, with which the boot ended. If the fault of
+/// `last` turns out to be a suspect's, they end with that one, and the others get another turn.
+fn inquest<'a>(
+    machine: &mut Machine<'_>,
+    suite: &dyn Processes,
+    mut suspects: Held<'a>,
+    last: (Turn<'a>, Attempt),
+    ledger: &mut Ledger<'_, '_>,
+) -> Result<Held<'a>> {
+    machine.hurry(false);
+    let turns = Vec::from_iter(suspects.iter().map(|(turn, _)| *turn));
+    let guest = (!turns.is_empty()).then(|| boot(machine, suite, &turns, ledger)).flatten();
+    if let Some(mut guest) = guest {
+        for (index, (test, _)) in turns.iter().enumerate() {
+            let again =
+                attempt::run(&mut guest, suite.reader(test), deadline(machine, suite, test))?;
+            let fault_of = |attempt: &Attempt| attempt.fault().map(|splat| gist(&splat.headline));
+            let (fault, goes_on) = (fault_of(&again), again.goes_on);
+            if fault.is_some() {
+                suspects[index].1 = again;
+            }
+            if fault.is_some() && fault == fault_of(&last.1) {
+                suspects.truncate(index + 1);
+                return Ok(suspects);
+            }
+            if fault.is_some() || !goes_on {
+                break;
             }
         }
-        Ok(())
     }
+    suspects.push(last);
+    Ok(suspects)
+}
 
-    fn end_line(&mut self) -> Result<(), String> {
-        let line = text(self.partial.trim_ascii_end());
-        self.partial.clear();
-        self.reader.line(&line)
-    }
+fn boot<'e>(
+    machine: &mut Machine<'_>,
+    suite: &dyn Processes,
+    turns: &[Turn<'_>],
+    ledger: &mut Ledger<'e, '_>,
+) -> Option<Guest<'e>> {
+    let job = |(test, _): &Turn<'_>| Job {
+        name: test.name.clone(),
+        argv: suite.argv(test),
+        streams: Streams::Merged,
+    };
+    let (guest, boot) = ledger.boot(machine, turns.iter().map(job).collect())?;
+    ledger.note_boot(&boot);
+    boot.guest_is_alive().then_some(guest)
+}
+
+fn record<'a>(
+    attempts: impl IntoIterator<Item = (Turn<'a>, Attempt)>,
+    ledger: &mut Ledger<'_, '_>,
+) -> Result<usize> {
+    attempts.into_iter().try_fold(0, |count, (turn, Attempt { stage, account, .. })| {
+        ledger.record(turn, &stage, account).map(|()| count + 1)
+    })
 }

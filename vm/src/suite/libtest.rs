@@ -56,6 +56,10 @@ impl Processes for Invocation {
         if test.is_extra { Patience::Long } else { Patience::Usual }
     }
 
+    fn may_be_hurried(&self) -> bool {
+        true
+    }
+
     fn reader(&self, _: &Test) -> Box<dyn Reader> {
         Box::<Report>::default()
     }

@@ -51,6 +51,11 @@ pub(crate) trait Processes {
 
     fn patience(&self, test: &Test) -> Patience;
 
+    /// Whether its tests are short, and can run a second time without harm.
+    fn may_be_hurried(&self) -> bool {
+        false
+    }
+
     fn reader(&self, test: &Test) -> Box<dyn Reader>;
 }
 

@@ -139,8 +139,7 @@ impl Problem {
 
     /// Whether both say the same, but for process ids, addresses and the like.
     pub fn repeats(&self, other: &Problem) -> bool {
-        let gist = |problem: &Problem| problem.reason.replace(|c: char| c.is_ascii_hexdigit(), "");
-        self.cause == other.cause && gist(self) == gist(other)
+        self.cause == other.cause && gist(&self.reason) == gist(&other.reason)
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -199,6 +198,11 @@ impl KernelRun {
         }
         tallies.into_values().filter(|tally| tally.passed > 0 && tally.failed > 0).collect()
     }
+}
+
+/// A headline without what differs each time: process ids, addresses and the like.
+pub(crate) fn gist(headline: &str) -> String {
+    headline.replace(|character: char| character.is_ascii_hexdigit(), "")
 }
 
 fn kernel_trouble(stage: &Stage) -> Option<(Cause, String)> {

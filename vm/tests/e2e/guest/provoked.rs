@@ -77,6 +77,24 @@ fn a_late_fault_fails_the_test_that_caused_it() {
 
 #[test]
 #[ignore = "boots a guest"]
+fn in_a_hurried_guest_a_late_fault_is_traced_back_to_its_test() {
+    let run = Run::on(&PROVOKE_KERNEL);
+
+    Outcome::of(&mut run.faults("late::*")).expect(1);
+
+    assert_eq!(
+        run.outcomes(),
+        [
+            "late::a_is_innocent pass",
+            "late::b_queues_work_that_warns fail splat",
+            "late::c_is_running_when_it_does pass",
+            "late::d_is_innocent pass",
+        ]
+    );
+}
+
+#[test]
+#[ignore = "boots a guest"]
 fn a_fault_without_a_usual_headline_fails_its_test_unless_it_is_allowed() {
     assert_kinds_blamed(&PROVOKE_KERNEL, &[], QUIET);
 

@@ -1,0 +1,90 @@
+//! Runs one job, and has its suite read the output as it arrives.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use perfsieve_protocol::{Frame, Status};
+
+use crate::machine::Guest;
+use crate::suite::Reader;
+use crate::verdict::capture::text;
+use crate::verdict::judge::{Account, Claim};
+use crate::verdict::kernel_log::Splat;
+use crate::verdict::session::{Ending, Stage};
+
+/// A reader sees only this much of a line.
+const MAX_LINE: usize = 4096;
+
+pub(super) struct Attempt {
+    pub stage: Stage,
+    pub account: Account,
+    pub ended: Instant,
+    /// Whether the guest is still running.
+    pub goes_on: bool,
+}
+
+impl Attempt {
+    /// The first splat that nothing allows.
+    pub fn fault(&self) -> Option<&Splat> {
+        self.stage.splats.iter().find(|splat| splat.allowed.is_none())
+    }
+}
+
+pub(super) fn run(
+    guest: &mut Guest<'_>,
+    reader: Box<dyn Reader>,
+    limit: Duration,
+) -> Result<Attempt> {
+    let started = Instant::now();
+    let mut lines = Lines { reader, partial: Vec::new(), objection: None };
+    guest.proceed();
+    let finished = guest.finish_stage(limit, &mut |frame| match frame {
+        Frame::Stdout(bytes) | Frame::Stderr(bytes) => lines.push(bytes),
+        _ => Ok(()),
+    });
+    if let Some(objection) = lines.objection {
+        // With no time left, this stops the guest, and still yields what the kernel has said.
+        let stage = guest.finish_stage(Duration::ZERO, &mut |_| Ok(()))?;
+        let ending = Ending::Exited(Status::Signal(9));
+        let stage = Stage { ending, elapsed: started.elapsed(), ..stage };
+        return Ok(Attempt {
+            stage,
+            account: Claim::Fail(objection).into(),
+            ended: Instant::now(),
+            goes_on: false,
+        });
+    }
+    let stage = finished?;
+    let status = stage.status();
+    // A line that a crash has cut short could be taken for another.
+    let last = if status.is_some() { lines.end_line() } else { Ok(()) };
+    let account = last
+        .map_or_else(|objection| Claim::Fail(objection).into(), |()| lines.reader.finish(status));
+    Ok(Attempt { stage, account, ended: Instant::now(), goes_on: status.is_some() })
+}
+
+struct Lines {
+    reader: Box<dyn Reader>,
+    partial: Vec<u8>,
+    objection: Option<String>,
+}
+
+impl Lines {
+    fn push(&mut self, bytes: &[u8]) -> Result<()> {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            let room = MAX_LINE - self.partial.len();
+            self.partial.extend(&piece[..piece.len().min(room)]);
+            if piece.ends_with(b"\n") {
+                self.end_line()
+                    .map_err(|objection| anyhow!(self.objection.insert(objection).clone()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn end_line(&mut self) -> Result<(), String> {
+        let line = text(self.partial.trim_ascii_end());
+        self.partial.clear();
+        self.reader.line(&line)
+    }
+}
