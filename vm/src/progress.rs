@@ -1,5 +1,6 @@
 //! Progress on standard error: one live line on a terminal, plain lines in a log.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::{LazyLock, Mutex};
@@ -17,6 +18,14 @@ static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 pub fn note(message: impl Display) {
     let line = format!("{message}\n");
     let _ = BARS.suspend(|| io::stderr().write_all(line.as_bytes()));
+}
+
+/// For a remark that several stages of one command come across.
+pub(crate) fn note_once(message: &str) {
+    static NOTED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if NOTED.lock().expect("not poisoned").insert(message.to_owned()) {
+        note(message);
+    }
 }
 
 /// Something that takes long enough for the user to wonder.

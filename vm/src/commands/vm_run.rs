@@ -137,6 +137,7 @@ impl GuestArgs {
         let folder = &self.run.folder(host)?;
         let mut subject = self.target.subject(host)?;
         subject.require(setup.kernel_needs(host)?);
+        subject.require(hardware.kernel_needs(host)?);
         self.run.leaks.fit(host, &mut subject)?;
         let kernel = &subject.kernel(host)?;
         let image = &self.image(host, &subject, &setup, &tools)?;

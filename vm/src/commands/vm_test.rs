@@ -133,6 +133,7 @@ impl Args {
     fn subject(&self, host: &Host, programme: &Programme) -> Result<Subject> {
         let mut subject = self.target.subject(host)?;
         programme.fit(host, &mut subject, &|subject| self.tools.tree_for_suites(host, subject))?;
+        subject.require(self.machine.hardware().kernel_needs(host)?);
         self.run.leaks.fit(host, &mut subject)?;
         Ok(subject)
     }

@@ -13,7 +13,7 @@ use crate::digest::{Digest, Key};
 use crate::files;
 use crate::host::Host;
 use crate::patches::Series;
-use crate::progress::{Step, note};
+use crate::progress::{Step, note_once};
 use crate::source::Source;
 use crate::target::Version;
 use crate::tree::{PatchedTree, WorkTree};
@@ -83,7 +83,7 @@ impl Blueprint {
             self.compile(&tree, &patched, entry)
                 .with_context(|| format!("cannot build Linux {}", self.label()))
         })?;
-        files::read_or_empty(&entry.join("remarks"))?.lines().for_each(note);
+        files::read_or_empty(&entry.join("remarks"))?.lines().for_each(note_once);
         // Two blueprints with one kernel may differ in which of its options are mere wishes.
         self.config()?.check(&files::read_or_empty(&entry.join("config"))?)?;
 

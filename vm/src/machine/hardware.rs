@@ -10,6 +10,8 @@ use clap::ValueEnum;
 
 use super::{Accelerator, locate, virtme};
 use crate::error::OrUsage;
+use crate::host::Host;
+use crate::kernel::Config;
 use crate::target::Arch;
 
 /// A `None` leaves the choice to the machine, which knows the kernel and the accelerator.
@@ -44,6 +46,11 @@ pub enum Accel {
 }
 
 impl Hardware {
+    /// The options without which a kernel does not boot on this machine.
+    pub fn kernel_needs(&self, host: &Host) -> Result<Config> {
+        Config::shipped(host, if self.backend == Backend::VirtmeNg { &["host-files"] } else { &[] })
+    }
+
     /// Finds what would stop the boot before a kernel is built for it.
     pub fn check(&self) -> Result<()> {
         if let Some(path) = &self.vmlinux {

@@ -42,6 +42,7 @@ impl<'a> Trial<'a> {
         hardware.check()?;
         let mut subject = Subject::Tree(Box::new(tip.clone()));
         programme.fit(host, &mut subject, &|_| Ok(tip.clone()))?;
+        subject.require(hardware.kernel_needs(host)?);
         let blueprint = subject.blueprint().unwrap_or(tip).clone();
 
         let specs = programme.specs.iter().map(|spec| spec.outside_the_tree(host));

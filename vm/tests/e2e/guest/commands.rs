@@ -106,7 +106,7 @@ fn gdb_attaches_with_the_printed_command() {
     let mut notes = BufReader::new(shell.stderr.take().unwrap()).lines().map(Result::unwrap);
     let attach =
         notes.find_map(|line| Some(line.strip_prefix("Attach with: ")?.to_owned())).unwrap();
-    wait_until("the guest boots", || run.read("run/console.log").contains(": booted"));
+    wait_until("the guest boots", || run.read("run/console.log").contains(") booted"));
 
     let gdb = format!("{attach} --batch --readnever -ex 'x/s &linux_banner' -ex detach");
     assert_holds(
