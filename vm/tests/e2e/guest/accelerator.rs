@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use tempfile::TempDir;
 
 use super::interruptions::through;
-use super::{DEBUG_KERNEL, Run, assert_holds};
+use super::{Run, assert_holds};
 use crate::namespace::{self, UNSHARE};
 use crate::toy::Outcome;
 
@@ -91,9 +91,8 @@ fn virtme_ng_does_not_fall_back_from_kvm_in_a_namespace() {
 #[test]
 #[ignore = "boots a guest"]
 fn deadlines_scale_with_the_profile_unless_one_is_given() {
-    for (run, options, seconds) in
-        [(Run::new(), "", 120), (Run::on(&DEBUG_KERNEL), "", 480), (Run::new(), "--timeout 77", 77)]
-    {
+    for (options, seconds) in [("", 120), ("--profile debug", 480), ("--timeout 77", 77)] {
+        let run = Run::new();
         let mut command = run.faults(&format!("--accel tcg survivor {options}"));
         Outcome::of(&mut command).expect(0).says(&format!("a test may take {seconds} s"));
     }

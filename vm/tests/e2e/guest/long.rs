@@ -1,20 +1,27 @@
-//! The faults that need a debug kernel with `provoke.patch`, or Linux 7.3, or many boots.
+//! The faults that need a debug kernel, of 6.1 or 7.3, with `provoke.patch`.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 use rstest::rstest;
 
-use super::provoked::{
-    LATE, PATCH, QUIET, assert_blamed, assert_kinds_blamed, over_our_series, provoke,
-};
-use super::{Run, kernel};
+use super::provoked::{LATE, PATCH, QUIET, assert_blamed, assert_kinds_blamed, provoke};
+use super::{Run, assert_holds, kernel};
 use crate::toy::Outcome;
 
 type Kernel = &'static LazyLock<PathBuf>;
 
-static LTS: LazyLock<PathBuf> = LazyLock::new(|| over_our_series("PROVOKE_DEBUG", "debug"));
+/// `make debug` builds our series, so with that this is an incremental build.
+static LTS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap();
+    let copy = r#"cp -R "$0"/../patches/. "$1" .; echo provoke.patch >>series"#;
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", copy, env!("CARGO_MANIFEST_DIR"), PATCH]).current_dir(folder.path());
+    Outcome::of(&mut shell).expect(0);
+    kernel("DEBUG", &["--profile", "debug", "--patches", folder.path().to_str().unwrap()])
+});
 static MAINLINE: LazyLock<PathBuf> = LazyLock::new(|| {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/source-tarball");
     let source = Outcome::of(Command::new(script).arg("7.3")).expect(0).stdout;
@@ -109,4 +116,35 @@ fn a_debug_kernel_is_given_longer_after_the_last_job(#[case] kernel: Kernel) {
 #[ignore = "boots a guest"]
 fn kmemleak_fails_the_test_that_leaked(#[case] kernel: Kernel) {
     assert_kinds_blamed(kernel, &["--kmemleak"], &[("leak", "unreferenced object")]);
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn kasan_and_lockdep_reports_fail_their_tests() {
+    let run = Run::on(&LTS);
+    Outcome::of(&mut run.faults("debug_kernel_that survivor"))
+        .expect(1)
+        .says("a test may take 480 s");
+    let tests = &run.results()["tests"];
+    for (test, kind) in ["sanitizer", "lockdep"].into_iter().enumerate() {
+        assert_eq!(tests[test]["outcome"], "fail");
+        assert!(
+            tests[test]["splats"].as_array().unwrap().iter().any(|it| it["kind"] == kind),
+            "{tests}"
+        );
+    }
+    assert_holds(&run.first_splat(0), "(drivers/misc/lkdtm/heap.c:");
+    assert_eq!(tests[2]["outcome"], "pass");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn an_allowed_kasan_report_hides_no_later_one() {
+    let run = Run::on(&LTS);
+    fs::write(run.path("known.txt"), "splat: KASAN: .* in lkdtm_READ_AFTER_FREE # known").unwrap();
+    let provoke = "for it in READ WRITE; do \
+        echo ${it}_AFTER_FREE >/sys/kernel/debug/provoke-crash/DIRECT; done";
+    let mut command = run.command("vm-run");
+    command.args(["--expect", "known.txt", "sh", "-c", provoke]);
+    Outcome::of(&mut command).expect(1).says("in lkdtm_WRITE_AFTER_FREE");
 }

@@ -23,7 +23,6 @@ use crate::toy::Outcome;
 
 static SERIES_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| kernel("SERIES", &[]));
 static STOCK_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| kernel("STOCK", &["--patches", "none"]));
-static DEBUG_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| kernel("DEBUG", &["--profile", "debug"]));
 
 /// `PERFSIEVE_TEST_{name}_KERNEL` names an image to use instead of building one.
 fn kernel(name: &str, options: &[&str]) -> PathBuf {
@@ -81,6 +80,10 @@ impl Run {
     /// The first kernel's part of the JSON report.
     fn results(&self) -> Value {
         serde_json::from_str::<Value>(&self.read("run/results.json")).unwrap()["kernels"][0].take()
+    }
+
+    fn first_splat(&self, test: usize) -> String {
+        self.results()["tests"][test]["splats"][0]["text"].as_str().unwrap().to_owned()
     }
 
     /// `NAME OUTCOME [CAUSE]` for each result.

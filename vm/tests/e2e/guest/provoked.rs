@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::LazyLock;
 
 use serde_json::json;
@@ -12,17 +11,9 @@ use crate::toy::Outcome;
 
 pub const PATCH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/guest/provoke.patch");
 
-static PROVOKE_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| over_our_series("PROVOKE", "default"));
-
-/// The other tests build our series, so this is an incremental build.
-pub fn over_our_series(name: &str, profile: &str) -> PathBuf {
-    let folder = tempfile::tempdir().unwrap();
-    let copy = r#"cp -R "$0"/../patches/. "$1" .; echo provoke.patch >>series"#;
-    let mut shell = Command::new("sh");
-    shell.args(["-ec", copy, env!("CARGO_MANIFEST_DIR"), PATCH]).current_dir(folder.path());
-    Outcome::of(&mut shell).expect(0);
-    kernel(name, &["--profile", profile, "--patches", folder.path().to_str().unwrap()])
-}
+/// `make test` has just built the stock kernel, so this is a small incremental build.
+static PROVOKE_KERNEL: LazyLock<PathBuf> =
+    LazyLock::new(|| kernel("PROVOKE", &["--patches", PATCH]));
 
 pub fn provoke(kind: &str) -> String {
     format!("echo {kind} >/sys/module/provoke/parameters/kind")

@@ -2,12 +2,8 @@
 
 use std::fs;
 
-use super::{DEBUG_KERNEL, Run, SERIES_KERNEL, assert_holds};
+use super::{Run, SERIES_KERNEL, assert_holds};
 use crate::toy::{Outcome, spawn, wait_until};
-
-fn first_splat(run: &Run, test: usize) -> String {
-    run.results()["tests"][test]["splats"][0]["text"].as_str().unwrap().to_owned()
-}
 
 #[test]
 #[ignore = "boots a guest"]
@@ -51,25 +47,8 @@ fn a_splat_fails_its_test_with_a_decoded_trace_and_the_rest_still_run() {
         ["kernel BUG at", "BUG: kernel NULL", "Kernel panic", "WARNING: "].iter().enumerate()
     {
         assert_holds(run.results()["tests"][test]["reason"].as_str().unwrap(), start);
-        assert_holds(&first_splat(&run, test), "(fs/read_write.c:");
+        assert_holds(&run.first_splat(test), "(fs/read_write.c:");
     }
-}
-
-#[test]
-#[ignore = "boots a guest"]
-fn kasan_and_lockdep_reports_fail_their_tests() {
-    let run = Run::on(&DEBUG_KERNEL);
-    Outcome::of(&mut run.faults("debug_kernel_that survivor")).expect(1);
-    let tests = &run.results()["tests"];
-    for (test, kind) in ["sanitizer", "lockdep"].into_iter().enumerate() {
-        assert_eq!(tests[test]["outcome"], "fail");
-        assert!(
-            tests[test]["splats"].as_array().unwrap().iter().any(|it| it["kind"] == kind),
-            "{tests}"
-        );
-    }
-    assert_holds(&first_splat(&run, 0), "(drivers/misc/lkdtm/heap.c:");
-    assert_eq!(tests[2]["outcome"], "pass");
 }
 
 #[test]
@@ -87,7 +66,7 @@ fn an_rcu_stall_is_shown_with_the_hang_that_it_is_part_of() {
     let run = Run::new();
     Outcome::of(&mut run.faults("--timeout 15 hang::stalling_rcu survivor")).expect(1);
     assert_eq!(run.outcomes(), ["hang::stalling_rcu fail hang", "survivor pass"]);
-    assert_holds(&first_splat(&run, 0), "rcu: INFO: rcu_");
+    assert_holds(&run.first_splat(0), "rcu: INFO: rcu_");
 }
 
 #[test]
@@ -139,18 +118,6 @@ fn an_allowed_splat_during_boot_is_reported() {
     let finished = Outcome::of(&mut run.faults(&format!("{provoke} --expect known.txt survivor")));
     assert_holds(&finished.expect(0).stdout, "allowed splat: on purpose");
     assert_eq!(run.results()["allowed_splats"][0]["kind"], "warning");
-}
-
-#[test]
-#[ignore = "boots a guest"]
-fn an_allowed_kasan_report_hides_no_later_one() {
-    let run = Run::on(&DEBUG_KERNEL);
-    fs::write(run.path("known.txt"), "splat: KASAN: .* in lkdtm_READ_AFTER_FREE # known").unwrap();
-    let provoke = "for it in READ WRITE; do \
-        echo ${it}_AFTER_FREE >/sys/kernel/debug/provoke-crash/DIRECT; done";
-    let mut command = run.command("vm-run");
-    command.args(["--expect", "known.txt", "sh", "-c", provoke]);
-    Outcome::of(&mut command).expect(1).says("in lkdtm_WRITE_AFTER_FREE");
 }
 
 #[test]
