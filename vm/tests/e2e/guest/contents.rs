@@ -9,8 +9,10 @@ use std::time::SystemTime;
 use super::{Run, SERIES_KERNEL, assert_holds, kernel, perfsieve};
 use crate::toy::Outcome;
 
+/// Without the series, so that the work tree stays close to the other kernels that tests build.
 static MODULAR_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| {
-    kernel("MODULAR", &["--set", "CONFIG_TEST_UDELAY=m", "--set", "CONFIG_BINFMT_MISC=m"])
+    let options = "--patches none --set CONFIG_TEST_UDELAY=m --set CONFIG_BINFMT_MISC=m";
+    kernel("MODULAR", &Vec::from_iter(options.split(' ')))
 });
 
 impl Run {
