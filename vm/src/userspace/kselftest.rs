@@ -102,9 +102,27 @@ fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
 }
 
-/// Some collections include headers and library code of the kernel itself.
+/// Some collections include headers and library code of the kernel itself, and `net` generates
+/// code from the netlink specifications.
 fn affects_selftests(name: &str) -> bool {
     let is_kernel_code =
         name.ends_with(".c") && !name.starts_with("tools/") && !name.contains("lib/");
-    !is_kernel_code && !name.starts_with("Documentation/") && !name.starts_with("tools/perf/")
+    let is_prose =
+        name.starts_with("Documentation/") && !name.starts_with("Documentation/netlink/");
+    !is_kernel_code && !is_prose && !name.starts_with("tools/perf/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_collection_can_be_built_from_rebuilds_it() {
+        for name in ["Documentation/netlink/specs/netdev.yaml", "lib/sort.c", "include/uapi/a.h"] {
+            assert!(affects_selftests(name), "{name}");
+        }
+        for name in ["Documentation/index.rst", "mm/memory.c", "tools/perf/perf.c"] {
+            assert!(!affects_selftests(name), "{name}");
+        }
+    }
 }
