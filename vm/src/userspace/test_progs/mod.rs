@@ -138,6 +138,8 @@ impl Build<'_> {
         }
         assign(&mut make, "VMLINUX_BTF", vmlinux);
         make.arg(format!("CLANG={clang}")).args(["SAN_CFLAGS=-Wno-error", "SKIP_LLVM=1"]);
+        // On x86 the Makefile prefers lld, which clang's package does not bring.
+        make.arg("LLD=ld");
         // The Makefile sets libbpf's EXTRA_CFLAGS itself.
         make.args(flag.map(|flag| format!("CC=gcc {flag}")));
         Ok(make)
