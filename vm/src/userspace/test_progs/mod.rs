@@ -79,7 +79,10 @@ pub(crate) fn install(
         let build = Build { tree: &tree, blueprint, step: &step };
         let compile = || {
             let mut make = build.make(&clang, &vmlinux)?;
-            make.envs(kernel_tree.as_ref().map(|tree| ("KDIR", tree.build_folder())));
+            if let Some(kernel) = kernel_tree.as_ref().map(WorkTree::build_folder) {
+                // Without the second, 7.3 looks for the kernel's config in its source.
+                make.env("KDIR", &kernel).env("KBUILD_OUTPUT", &kernel);
+            }
             make.args(&subset.make_arguments).arg("test_progs");
             tree.run(make, &step)
         };
