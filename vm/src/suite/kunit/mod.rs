@@ -137,7 +137,7 @@ impl Boots for Kunit {
 }
 
 fn arguments(glob: &str) -> String {
-    format!("kunit.enable=1 kunit.filter_glob={glob}")
+    format!("kunit.enable=1 kunit.autorun=1 kunit.filter_glob={glob}")
 }
 
 /// A glob for `name` that is safe on the kernel's command line.
