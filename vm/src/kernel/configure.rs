@@ -43,9 +43,13 @@ impl Kconfig<'_> {
     fn run(&self, config: &Config) -> Result<String> {
         let mut remarks = match &self.blueprint.target.start {
             BaseConfig::AllNo => {
+                let first = self.blueprint.target.first_step(self.blueprint.version()?);
                 let fragment = self.tree.beside("requested.config");
-                files::replace(&fragment, config.to_text())?;
+                files::replace(&fragment, first.as_ref().unwrap_or(config).to_text())?;
                 self.make(&[&format!("KCONFIG_ALLCONFIG={}", fragment.display()), "allnoconfig"])?;
+                if first.is_some() {
+                    self.add(config)?;
+                }
                 String::new()
             }
             BaseConfig::Defconfig => {

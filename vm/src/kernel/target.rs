@@ -20,6 +20,8 @@ pub(crate) struct Target {
     /// Chooses the work tree. Fragments share it, so adding one is an incremental build.
     pub profile: Profile,
     pub start: BaseConfig,
+    /// The part of `needs` that no suite or guest has added.
+    pub foundation: Config,
     /// What the runner asks for: the profile's options, and what the suites and the guest need.
     pub needs: Config,
     /// What the user asks for, which has the last word.
@@ -54,6 +56,7 @@ impl Target {
             arch: Arch::X86_64,
             profile,
             start,
+            foundation: needs.clone(),
             needs,
             overrides: Config::default(),
             toolchain: Toolchain::from_environment(),
@@ -69,10 +72,21 @@ impl Target {
         self.needs.clone().merged(self.overrides.clone()).for_version(version)
     }
 
+    /// The options for `allnoconfig`, if the rest of [`config`](Self::config) is added afterwards.
+    ///
+    /// A suite's fragment counts on the defaults of the options that it makes visible, and
+    /// `allnoconfig` would turn those off. On 7.3, no module then loads.
+    pub fn first_step(&self, version: Version) -> Option<Config> {
+        let first = self.foundation.clone().merged(self.overrides.clone()).for_version(version);
+        let has_more = first.to_text() != self.config(version).to_text();
+        (self.start == BaseConfig::AllNo && has_more).then_some(first)
+    }
+
     /// Stands for all that Kconfig is given.
     pub fn config_digest(&self, version: Version) -> Digest {
         let key = Key::new().with(self.arch.name).with(format!("{:?}", self.start));
-        key.with(self.config(version).to_text()).finish()
+        let key = key.with(self.config(version).to_text());
+        self.first_step(version).iter().fold(key, |key, first| key.with(first.to_text())).finish()
     }
 }
 

@@ -115,6 +115,18 @@ fn kconfig_says_which_dependency_is_unmet() {
         .says("--set: CONFIG_NO_SUCH_THING=y is not an option of this tree");
 }
 
+#[test]
+#[ignore = "needs the real source"]
+fn what_a_suite_turns_on_brings_its_defaults() {
+    // The collection asks for CGROUP_SCHED. That is the default of FAIR_GROUP_SCHED, which the
+    // first setting needs. The second stops the run before anything is compiled.
+    let arguments = "vm-test --patches none --suite kunit --suite kselftest:cgroup \
+                     --set CONFIG_CFS_BANDWIDTH=y --set CONFIG_NO_SUCH_THING=y";
+    let refusal = Outcome::of(perfsieve().args(arguments.split_whitespace())).expect(125);
+    let refusal = refusal.says("CONFIG_NO_SUCH_THING=y is not an option").stderr;
+    assert!(!refusal.contains("CFS_BANDWIDTH"), "{refusal}");
+}
+
 mod long {
     use super::*;
 
