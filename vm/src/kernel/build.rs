@@ -123,6 +123,7 @@ impl Blueprint {
         let (arch, built) = (self.target.arch, tree.build_folder());
         let step = Step::start(format!("Building Linux {}", self.label()));
         let remarks = configure(self, tree, patched.digest_of(affects_config), &step)?;
+        remarks.lines().for_each(note_once);
         let has_modules = files::read_or_empty(&built.join(".config"))?.contains("=m\n");
         let mut make = self.make(tree, &[arch.image_name()]);
         make.args(has_modules.then_some("modules"));
