@@ -23,15 +23,24 @@ pub(super) fn listing(log: &str) -> Vec<Case> {
     };
     let mut cases = Vec::new();
     let mut heading = "";
-    for line in log.lines().skip_while(|line| Line::parse(line) != Line::Version).skip(1) {
-        let under_heading = line.strip_prefix(heading).and_then(|rest| rest.strip_prefix('.'));
-        let alone = || line.split_once('.').filter(|(suite, name)| is_word(suite) && is_word(name));
+    let mut lines =
+        log.lines().skip_while(|line| Line::parse(line) != Line::Version).skip(1).peekable();
+    while let Some(line) = lines.next() {
+        let under_heading = case_of(heading, line);
+        // A suite's own name may have a dot, as `util_macros.h` does.
+        let is_heading = lines.peek().is_some_and(|next| case_of(line, next).is_some());
+        let is_case = |(suite, name): &(&str, &str)| !is_heading && is_word(suite) && is_word(name);
+        let alone = || line.split_once('.').filter(is_case);
         match under_heading.map(|name| (heading, name)).or_else(alone) {
             Some((suite, name)) => cases.push(Case { suite: suite.into(), name: name.into() }),
             None => heading = line,
         }
     }
     cases
+}
+
+fn case_of<'a>(suite: &str, line: &'a str) -> Option<&'a str> {
+    line.strip_prefix(suite)?.strip_prefix('.')
 }
 
 /// The lines of each of `cases`, which are of one suite, up to the one in which the log ends.
@@ -42,12 +51,17 @@ pub(super) fn split(cases: &[&Case], log: &str) -> Vec<String> {
     let mut pending: Option<String> = None;
     let mut ending = String::new();
     for line in log.lines() {
+        let (margin, text) = margin(line);
+        let parsed = Line::parse(text);
+        // A suite that does not start may have no heading.
+        if matches!(&parsed, Line::Result { name, .. } if margin.is_empty() && *name == cases[0].suite)
+        {
+            pending.get_or_insert_default();
+        }
         let Some(lines) = &mut pending else {
             pending = (line == heading).then(String::new);
             continue;
         };
-        let (margin, text) = margin(line);
-        let parsed = Line::parse(text);
         if margin == CASE_MARGIN && matches!(parsed, Line::Version | Line::Plan { .. }) {
             continue;
         }
@@ -138,8 +152,8 @@ mod tests {
             ["l-t|one", "l-t|two"]
         );
         assert_eq!(
-            names("KTAP version 1\nmy suite\nmy suite.a.b\nt\nt.c\n"),
-            ["my suite|a.b", "t|c"]
+            names("KTAP version 1\nmy suite\nmy suite.a.b\nt.h\nt.h.c\n"),
+            ["my suite|a.b", "t.h|c"]
         );
     }
 
@@ -165,5 +179,6 @@ mod tests {
         assert_eq!(claims(&format!("{START}not ok 1 s\n")), vec![Claim::Fail("not ok".into()); 3]);
         let silent = Claim::Fail("KUnit gave no result for it".into());
         assert_eq!(claims(&format!("{START}ok 1 s\n")), vec![silent; 3]);
+        assert_eq!(claims("1..1\nok 1 s # SKIP why\n"), vec![Claim::Skip("why".into()); 3]);
     }
 }
