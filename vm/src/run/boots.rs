@@ -7,6 +7,7 @@ use super::ledger::{Ledger, Turn};
 use crate::machine::Machine;
 use crate::suite::Boots;
 use crate::verdict::judge::Claim;
+use crate::verdict::kernel_log::take_shown;
 use crate::verdict::session::{Ending, Stage};
 
 /// Returns how many of `queue` have a result now, which is none only if the guest did not boot.
@@ -45,7 +46,7 @@ pub(super) fn boot_and_read(
             true => std::mem::replace(&mut boot.ending, Ending::Reached),
             false => Ending::Exited(Status::Code(0)),
         };
-        let splats = boot.splats.extract_if(.., |splat| log.contains(&splat.headline)).collect();
+        let splats = take_shown(&mut boot.splats, log);
         let (output, console_tail) = (log.clone().into_bytes(), String::new());
         ledger.record(turn, &Stage { ending, output, splats, console_tail, elapsed }, account)?;
     }

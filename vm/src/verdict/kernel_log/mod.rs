@@ -34,6 +34,19 @@ pub enum SplatKind {
     Panic,
 }
 
+/// Starts the headline of a stack that has none of its own.
+const DUMP_AFTER: &str = "stack dump after: ";
+
+/// Takes from `splats` those that `log` shows, each as often as it is there.
+pub(crate) fn take_shown(splats: &mut Vec<Splat>, log: &str) -> Vec<Splat> {
+    let mut lines = Vec::from_iter(log.lines());
+    let is_shown = |splat: &mut Splat| {
+        let words = splat.headline.trim_start_matches(DUMP_AFTER);
+        lines.iter().position(|line| line.contains(words)).map(|at| lines.remove(at)).is_some()
+    };
+    splats.extract_if(.., is_shown).collect()
+}
+
 impl SplatKind {
     pub fn turns_lockdep_off(self) -> bool {
         matches!(self, SplatKind::Lockdep | SplatKind::Sanitizer)
@@ -188,7 +201,7 @@ impl<'a> Scanner<'a> {
         let dump = recent.iter().rposition(|line| line.starts_with("CPU: "));
         let message = recent[..dump.unwrap_or(recent.len())].iter().rposition(|it| !it.is_empty());
         let headline = match message {
-            Some(at) => format!("stack dump after: {}", recent[at].trim()),
+            Some(at) => format!("{DUMP_AFTER}{}", recent[at].trim()),
             None => "stack dump without a message".to_owned(),
         };
         let lines = recent[message.unwrap_or(0)..].iter().flat_map(|line| [line, "\n"]);

@@ -124,3 +124,16 @@ fn a_new_fault_taint_is_a_splat_unless_a_report_accounts_for_it() {
     stage(scanner, warning, 0);
     assert_eq!(stage(scanner, "", WARNED), [], "the flag came just after the checkpoint");
 }
+
+#[test]
+fn a_part_of_the_log_takes_only_its_own_splats() {
+    let dump = "sysfs: a duplicate\nCPU: 0 PID: 9\nCall Trace:\n <TASK>\n f+0x1/0x2\n </TASK>\n";
+    let expectations = Expectations::default();
+    let mut scanner = Scanner::new(&expectations);
+    dump.repeat(2).lines().for_each(|line| scanner.push(line));
+    let mut splats = scanner.take();
+
+    let counts = ["ok 1 quiet\n", dump, dump, dump].map(|log| take_shown(&mut splats, log).len());
+
+    assert_eq!(counts, [0, 1, 1, 0]);
+}
