@@ -42,7 +42,9 @@ impl LeakOptions {
     }
 
     pub fn added_to(&self, mut hardware: Hardware) -> Hardware {
-        let arguments = format!("kmemleak=on kmemleak.verbose=1 {KMEMLEAK_ARGUMENT}");
+        // On 7.3, a per-CPU sheaf keeps the address of each object that it has handed out, which
+        // hides a leak from the scan. A cache with red zones has no sheaves.
+        let arguments = format!("kmemleak=on kmemleak.verbose=1 slab_debug=Z {KMEMLEAK_ARGUMENT}");
         hardware.append.extend(self.kmemleak.then_some(arguments));
         hardware
     }

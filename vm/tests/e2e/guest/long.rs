@@ -67,13 +67,23 @@ const UNDETECTED: &[&str] = &[
     "WRITE_OPD",
 ];
 
+/// These overflow in `memset()` or `memcpy()`, which 7.3's KASAN sees only with a compiler's help.
+const NEED_A_NEW_COMPILER: &[&str] = &["FORTIFY_MEM_OBJECT", "WRITE_BUDDY_AFTER_FREE"];
+
 #[rstest]
 #[case::lts(&LTS)]
 #[case::mainline(&MAINLINE)]
 #[ignore = "boots a guest for each type"]
 fn each_detectable_lkdtm_type_fails_its_own_test(#[case] kernel: Kernel) {
     let listing = Outcome::of(Run::on(kernel).command("vm-run").args(["cat", LKDTM])).expect(0);
-    let types = listing.stdout.lines().skip(1).filter(|name| !UNDETECTED.contains(name));
+    let config = fs::read_to_string(kernel.with_file_name("config")).unwrap();
+    let sees_copies = ["x86 6.1.", "CONFIG_CC_HAS_KASAN_MEMINTRINSIC_PREFIX=y"]
+        .iter()
+        .any(|it| config.contains(it));
+    let is_detectable = |name: &&str| {
+        !UNDETECTED.contains(name) && (sees_copies || !NEED_A_NEW_COMPILER.contains(name))
+    };
+    let types = listing.stdout.lines().skip(1).filter(is_detectable);
     let cases = Vec::from_iter(types.map(|name| (name, format!("echo {name} >{LKDTM}"), "")));
     assert!(cases.len() > 50, "{}", listing.stdout);
     assert_blamed(kernel, &["--timeout", "30"], &cases);
