@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::os::fd::RawFd;
 use std::os::unix::process::CommandExt;
-use std::process::{self, Command};
+use std::process::{self, Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
@@ -53,6 +53,8 @@ mod process_that {
     #[test]
     fn leaves_a_daemon() -> Result<()> {
         let mut daemon = Command::new(env::current_exe()?);
+        // It must not write there: its words could land in the middle of our result line.
+        daemon.stdin(io::stdout()).stdout(Stdio::null()).stderr(Stdio::null());
         daemon.args(["--exact", "hang::in_user_space"]).process_group(0).spawn()?;
         Ok(())
     }
