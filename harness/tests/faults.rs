@@ -8,8 +8,9 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{PidfdFlags, PidfdGetfdFlags, getppid, pidfd_getfd, pidfd_open};
-use rustix::thread::{MembarrierCommand, membarrier};
+use perfsieve_harness::pin_to_cpu;
+use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, getppid, pidfd_getfd, pidfd_open};
+use rustix::thread::{MembarrierCommand, membarrier, sched_getaffinity, sched_setaffinity};
 
 /// Every fault goes through here, so that none can reach a developer's own kernel.
 fn poke(path: &str, value: &str) -> Result<()> {
@@ -130,10 +131,22 @@ mod hang {
     #[test]
     fn stalling_rcu() -> Result<()> {
         poke("/sys/module/rcupdate/parameters/rcu_cpu_stall_timeout", "3")?;
-        // A stall is noticed only while somebody waits for a grace period.
+        // A stall is noticed only during a grace period. Neither the thread that asks for one nor
+        // the thread that starts it may be waiting for the CPU that locks up.
+        pin_to_cpu(0)?;
+        sched_setaffinity(Some(grace_period_thread()?), &sched_getaffinity(None)?)?;
         thread::spawn(|| while membarrier(MembarrierCommand::Global).is_ok() {});
-        membarrier(MembarrierCommand::Global)?;
+        pin_to_cpu(1)?;
         provoke("SOFTLOCKUP")
+    }
+
+    fn grace_period_thread() -> Result<Pid> {
+        let is_it = |pid: &i32| {
+            let name = fs::read_to_string(format!("/proc/{pid}/comm"));
+            matches!(name.as_deref(), Ok("rcu_sched\n" | "rcu_preempt\n"))
+        };
+        // It is among the first threads that the kernel starts.
+        (1..100).find(is_it).and_then(Pid::from_raw).context("RCU has no grace-period thread")
     }
 }
 
