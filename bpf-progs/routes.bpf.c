@@ -8,13 +8,6 @@ __u64 seen_flags;
 __u64 choice;
 __u64 stored_pointer;
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} next SEC(".maps");
-
 static __always_inline int read_time(struct perf_sample_data *data)
 {
 	seen_flags = data->sample_flags;
@@ -199,19 +192,51 @@ int printed_on_one_path(struct bpf_perf_event_data *ctx)
 	return KEEP;
 }
 
+/* One load instruction that reads the time if choice is 0, else through a NULL pointer. */
 SEC("perf_event")
-int tail_call_without_cast(struct bpf_perf_event_data *ctx)
+int shared_load_of_null(struct bpf_perf_event_data *ctx)
 {
-	bpf_tail_call(ctx, &next, 0);
-	return DROP;
+	struct perf_sample_data *data = sample_of(ctx);
+	__u64 *field = choice ? &data->br_stack->nr : &data->time;
+
+	barrier_var(field);
+	seen = *field;
+	return KEEP;
+}
+
+/* These three never call the kfunc, like tools that are older than it. */
+SEC("perf_event")
+int cast_in_c(struct bpf_perf_event_data_kern *ctx)
+{
+	return probe_time(BPF_CORE_READ(ctx, data));
 }
 
 SEC("perf_event")
-int tail_call_after_cast(struct bpf_perf_event_data *ctx)
+int context_through_map(void *ctx)
 {
-	if (sample_of(ctx)->id)
-		bpf_tail_call(ctx, &next, 0);
-	return DROP;
+	volatile __u64 *slot = &stored_pointer;
+
+	*slot = (__u64)ctx;
+	return probe_time(BPF_CORE_READ((struct bpf_perf_event_data_kern *)*slot, data));
+}
+
+SEC("perf_event")
+int context_through_stack_bytes(void *ctx)
+{
+	struct bpf_perf_event_data_kern *copy = NULL;
+
+	bpf_probe_read_kernel(&copy, sizeof(copy), &ctx);
+	return probe_time(BPF_CORE_READ(copy, data));
+}
+
+/* It spills its context and gives it to a helper that takes one, which needs no field. */
+SEC("perf_event")
+int uses_its_context(struct bpf_perf_event_data *ctx)
+{
+	struct bpf_perf_event_data *volatile on_stack = ctx;
+
+	bpf_get_attach_cookie(on_stack);
+	return read_time(sample_of(on_stack));
 }
 
 __noinline int replaceable(struct bpf_perf_event_data *ctx)

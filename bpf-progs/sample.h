@@ -16,6 +16,10 @@ struct perf_callchain_entry {
 	__u64 ip[];
 };
 
+struct perf_branch_stack {
+	__u64 nr;
+};
+
 struct perf_raw_frag {
 	void *data;
 	__u32 size;

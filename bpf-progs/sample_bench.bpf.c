@@ -4,10 +4,24 @@
 
 struct sample_window window;
 
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} next SEC(".maps");
+
 SEC("perf_event")
 int drop_without_cast(struct bpf_perf_event_data *ctx)
 {
 	return DROP;
+}
+
+SEC("perf_event")
+int tail_call(struct bpf_perf_event_data *ctx)
+{
+	bpf_tail_call(ctx, &next, 0);
+	return KEEP;
 }
 
 SEC("perf_event")

@@ -13,6 +13,18 @@ enum perf_event_series_ioctl {
 	PERF_EVENT_IOC_ATTACH_CGROUP = _IOW('$', 0x40, __u64),
 	PERF_EVENT_IOC_READ_CGROUP = _IOWR('$', 0x41, __u64),
 	PERF_EVENT_IOC_SET_GATE = _IO('$', 0x42),
+	PERF_EVENT_IOC_GET_GATE = _IOR('$', 0x43, __s64),
+	PERF_EVENT_IOC_READ_CGROUPS = _IO('$', 0x44),
+	PERF_EVENT_IOC_DETACH_CGROUPS = _IO('$', 0x45),
+};
+
+struct perf_event_cgroups {
+	__u32 size;
+	__u32 nr;
+	__u64 ids;
+	__u64 values;
+	__u32 values_size;
+	__u32 missing;
 };
 
 #define PERF_ATTACH_CGROUP_MAX 16384

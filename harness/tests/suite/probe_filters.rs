@@ -43,6 +43,18 @@ fn decides_by_raw_data_that_is_not_recorded() -> Result<()> {
 }
 
 #[test]
+fn an_event_that_only_counts_refuses_a_filter() -> Result<()> {
+    let filter = Bpf::load(objects::PROBES, &["keep_odd_arguments"])?;
+
+    for_each_case([Source::Tracepoint, Source::Syscall, Source::Kprobe, Source::Uprobe], |source| {
+        let event = Trigger::new(source)?.event()?.counting().open()?;
+        assert_eq!(errno(event.attach(&filter)), Some(Errno::INVAL), "by ioctl");
+        assert_eq!(errno(event.link(&filter)), Some(Errno::INVAL), "by link");
+        Ok(())
+    })
+}
+
+#[test]
 fn a_link_filters_until_it_is_closed() -> Result<()> {
     let observer = Observer::load(Fields::TID)?;
 

@@ -66,21 +66,85 @@ fn pruning_does_not_hide_that_the_time_is_printed() -> Result<()> {
 
     Route::attach(&bpf, "printed_on_one_path")?.hit()?;
 
-    let flags = Fields::from_bits_retain(bpf.get("seen_flags")?);
+    let flags = seen_flags(&bpf)?;
     assert!(flags.contains(Fields::TIME), "the program saw {flags:?}");
     Ok(())
 }
 
 #[test]
+fn a_load_that_may_meet_null_stays_guarded() -> Result<()> {
+    let bpf = Bpf::load(objects::ROUTES, &["shared_load_of_null"])?;
+    let mut route = Route::attach(&bpf, "shared_load_of_null")?;
+    assert_eq!(route.hit()?.time, bpf.get::<u64>("seen")?);
+
+    bpf.set("choice", 1u64)?;
+    route.hit()?;
+
+    assert_eq!(bpf.get::<u64>("seen")?, 0);
+    Ok(())
+}
+
+#[test]
+fn reads_the_time_without_the_kfunc() -> Result<()> {
+    let programs = ["cast_in_c", "context_through_map", "context_through_stack_bytes"];
+    let bpf = Bpf::load(objects::ROUTES, &programs)?;
+
+    for_each_case(programs, |name| Route::attach(&bpf, name)?.assert_sees_the_time(&bpf))
+}
+
+#[test]
+fn nothing_is_prepared_for_the_ordinary_use_of_a_context() -> Result<()> {
+    let bpf = Bpf::load(objects::ROUTES, &["uses_its_context"])?;
+
+    Route::attach(&bpf, "uses_its_context")?.hit()?;
+
+    assert_eq!(seen_flags(&bpf)? & SAMPLED, Fields::TIME);
+    Ok(())
+}
+
+#[test]
 fn reads_the_time_after_a_tail_call() -> Result<()> {
-    let callers = ["tail_call_without_cast", "tail_call_after_cast"];
-    let bpf = Bpf::load(objects::ROUTES, &[callers[0], callers[1], "direct"])?;
+    let callers = ["call_without_cast", "call_after_cast"];
+    let bpf = Bpf::load(objects::TAIL_CALLS, &[callers[0], callers[1], "read_time"])?;
 
     for_each_case(callers, |caller| {
         let mut route = Route::attach(&bpf, caller)?;
-        bpf.set_slot("next", 0, bpf.program("direct")?)?;
+        bpf.set_slot("next", 0, bpf.program("read_time")?)?;
         route.assert_sees_the_time(&bpf)
     })
+}
+
+#[test]
+fn nothing_is_prepared_for_a_tail_call_but_what_its_target_loads() -> Result<()> {
+    let bpf = Bpf::load(objects::TAIL_CALLS, &["call_without_cast", "read_time"])?;
+    bpf.set_slot("next", 0, bpf.program("read_time")?)?;
+
+    Route::attach(&bpf, "call_without_cast")?.hit()?;
+
+    assert_eq!(seen_flags(&bpf)? & SAMPLED, Fields::TIME);
+    Ok(())
+}
+
+#[test]
+fn a_stack_helper_after_a_tail_call_gets_the_records_callchain() -> Result<()> {
+    // `read_time` makes a kernel without the series refuse these, rather than crash.
+    let programs = ["call_without_cast", "read_user_stack", "read_time"];
+    let bpf = Bpf::load(objects::TAIL_CALLS, &programs)?;
+    bpf.set_slot("next", 0, bpf.program("read_user_stack")?)?;
+
+    let record = Route::attach(&bpf, "call_without_cast")?.hit()?;
+
+    // The helper includes the marker before the first user frame.
+    let frames: Vec<u64> = bpf.get_array("frames", bpf.get::<u64>("seen")? as usize)?;
+    assert_eq!(frames, record.callchain);
+    Ok(())
+}
+
+#[test]
+fn a_loop_to_the_first_instruction_does_not_prepare_again() -> Result<()> {
+    let bpf = Bpf::load(objects::TAIL_CALLS, &["loop_to_start"])?;
+
+    Route::attach(&bpf, "loop_to_start")?.hit().map(drop)
 }
 
 #[test]
@@ -120,7 +184,11 @@ fn reads_the_callchain_without_a_helper() -> Result<()> {
     Ok(())
 }
 
-/// A breakpoint with a program of `routes.bpf.c`.
+fn seen_flags(reader: &Bpf) -> Result<Fields> {
+    reader.get("seen_flags").map(Fields::from_bits_retain)
+}
+
+/// A breakpoint with a program that keeps its samples.
 struct Route {
     trigger: Trigger,
     event: Event,
@@ -143,7 +211,7 @@ impl Route {
     fn assert_sees_the_time(&mut self, reader: &Bpf) -> Result<()> {
         reader.set("seen_flags", 0u64)?;
         let record = self.hit()?;
-        let flags = Fields::from_bits_retain(reader.get("seen_flags")?);
+        let flags = seen_flags(reader)?;
         assert!(flags.contains(Fields::TIME), "the program saw {flags:?}");
         assert_ne!(record.time, 0);
         assert_eq!(reader.get::<u64>("seen")?, record.time, "the program's time and the record's");

@@ -1,5 +1,6 @@
-//! Linux 6.12's own test of `perf record --filter`, on this kernel.
+//! Linux 6.12's perf: its own test of `perf record --filter`, and its recordings.
 
+use std::fs::File;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
@@ -38,6 +39,32 @@ fn passes_the_upstream_shell_test(#[case] perf: &str) -> Result<()> {
         let line = format!("{part} bpf-filter test [Success]");
         assert!(report.contains(&line), "no {line:?} in:\n{report}");
     }
+    Ok(())
+}
+
+#[rstest]
+#[case::file("perf.data")]
+#[case::pipe("-")]
+#[ignore = "needs the source and perf of Linux 6.12"]
+fn our_perf_opens_its_recording(#[case] output: &str) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let recording = folder.path().join(output.replace('-', "piped"));
+    let status = Command::new("perf-upstream")
+        .args(["record", "-c1", "-e", "page-faults", "-o", output, "busybox", "true"])
+        .current_dir(&folder)
+        .stdout(File::create(folder.path().join("piped"))?)
+        .status()?;
+    ensure!(status.success(), "6.12's perf ended with {status}");
+    let samples = |perf: &str| -> Result<String> {
+        let mut script = Command::new(perf);
+        script.args(["script", "-F", "comm,tid,time,ip", "-i"]).arg(&recording);
+        Ok(String::from_utf8(script.stderr(io::stderr()).output()?.stdout)?)
+    };
+
+    let (ours, theirs) = (samples("perf")?, samples("perf-upstream")?);
+
+    assert!(theirs.contains("busybox"), "{theirs}");
+    assert_eq!(Vec::from_iter(ours.split_whitespace()), Vec::from_iter(theirs.split_whitespace()));
     Ok(())
 }
 

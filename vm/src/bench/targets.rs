@@ -42,17 +42,19 @@ pub enum Side {
 }
 
 pub const TARGETS: &[Target] = &[
-    across("sample/drop", Side::Reference, 0.25),
-    within("sample/keep", "sample/no-program", 1.10),
+    across("sample/drop", Side::Reference, 0.16),
+    within("sample/keep", "sample/no-program", 1.05),
     across("sample/no-program", Side::Stock, 1.03),
     across("sample/no-cast-drop", Side::Stock, 1.20),
+    across("sample/tail-call", Side::Stock, 1.25),
     // Next to each other, these two share one run of perf.
     across("record/callchain-drop", Side::Reference, 0.20),
     across("record/whole-command", Side::Reference, 0.05),
-    across("record/eight-terms-drop", Side::Reference, 0.55),
+    across("record/eight-terms-drop", Side::Reference, 0.37),
     within("gate/closed", "sample/no-cast-drop", 1.00),
     within("cgroup/shared-200", "cgroup/ordinary-200", 0.50),
     within("cgroup/shared-2000", "cgroup/shared-200", 1.10),
+    within("cgroup/read-2000", "cgroup/read-2000-singly", 0.20),
     across("cgroup/switch-unused", Side::Stock, 1.01),
     Target {
         name: "runner/unchanged",

@@ -1,11 +1,13 @@
-//! The instructions of a context switch in a pipe ping-pong across two cgroups.
+//! The instructions of a context switch in a pipe ping-pong across two cgroups, and of reading totals.
 
 use std::io::{self, Read, Write};
-use std::thread;
 use std::time::Duration;
+use std::{iter, thread};
 
 use anyhow::{Result, ensure};
-use perfsieve_harness::{Cgroup, Child, Event, EventBuilder, Target, pin_to_cpu, sys};
+use perfsieve_harness::{
+    Cgroup, Child, Event, EventBuilder, ReadFormat, Target, pin_to_cpu, sys, uapi,
+};
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::Case;
@@ -16,6 +18,8 @@ pub const CASES: &[Case] = &[
     ("cgroup/ordinary-200", || with_cgroups(200, added_by_ordinary_events)),
     ("cgroup/shared-200", || with_cgroups(200, added_by_shared_events)),
     ("cgroup/shared-2000", || with_cgroups(2000, added_by_shared_events)),
+    ("cgroup/read-2000-singly", || with_cgroups(2000, read_singly)),
+    ("cgroup/read-2000", || with_cgroups(2000, read_together)),
 ];
 
 const ROUND_TRIPS: u64 = 200;
@@ -69,6 +73,41 @@ fn added_by_shared_events(cgroups: &[Cgroup]) -> Result<u64> {
     }
     let counted = per_switch(cgroups)?;
     added(bare, counted, events[0].read_cgroup(ids[0])?[0])
+}
+
+fn read_singly(cgroups: &[Cgroup]) -> Result<u64> {
+    reading(cgroups, |event, ids, counts| {
+        // Not `Event::read_cgroup`, whose allocations would be counted too.
+        iter::zip(ids, counts).try_for_each(|(&id, count)| {
+            let mut words = [size_of::<[u64; 3]>() as u64, id, 0];
+            let address = words.as_mut_ptr().expose_provenance() as u64;
+            // SAFETY: the kernel writes no further than the size in the first word.
+            unsafe { event.raw_ioctl(uapi::PERF_EVENT_IOC_READ_CGROUP, address) }?;
+            *count = words[2];
+            Ok(())
+        })
+    })
+}
+
+fn read_together(cgroups: &[Cgroup]) -> Result<u64> {
+    reading(cgroups, |event, ids, counts| event.read_cgroups(ids, counts).map(drop))
+}
+
+/// What it takes `read` to get every cgroup's count. The event is on the reader's own CPU.
+fn reading(cgroups: &[Cgroup], read: fn(&Event, &[u64], &mut [u64]) -> Result<()>) -> Result<u64> {
+    let ids: Vec<_> = cgroups.iter().map(Cgroup::id).collect();
+    let clock = counter(sys::PERF_COUNT_SW_CPU_CLOCK).read_format(ReadFormat::empty());
+    let event = clock.target(Target::AllTasks).open()?;
+    event.attach_cgroups(&ids)?;
+    cgroups[cgroups.len() - 1].enter()?;
+    median(|| {
+        let (mut counts, mut outcome) = (vec![u64::MAX; ids.len()], Ok(()));
+        let cost = instructions(|| outcome = read(&event, &ids, &mut counts));
+        outcome?;
+        let (busy, idle) = counts.split_last().expect("there are cgroups");
+        ensure!(*busy > 0 && idle.iter().all(|&count| count == 0), "the counts are wrong");
+        Ok(cost)
+    })
 }
 
 fn counter<'a>(config: u32) -> EventBuilder<'a> {

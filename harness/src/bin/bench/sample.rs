@@ -12,6 +12,7 @@ pub const CASES: &[Case] = &[
     ("sample/no-cast-drop", || added_per_fault(Judge::Program("drop_without_cast"), Verdict::Drop)),
     ("sample/drop", || added_per_fault(Judge::Program("test_pid_and_addr"), Verdict::Drop)),
     ("sample/keep", || added_per_fault(Judge::Program("test_pid_and_addr"), Verdict::Keep)),
+    ("sample/tail-call", || added_per_fault(Judge::TailCallTo("drop_without_cast"), Verdict::Drop)),
     ("gate/closed", || added_per_fault(Judge::ClosedGate, Verdict::Drop)),
 ];
 
@@ -22,6 +23,7 @@ const FRAMES: usize = 32;
 enum Judge {
     Nobody,
     Program(&'static str),
+    TailCallTo(&'static str),
     ClosedGate,
 }
 
@@ -38,16 +40,24 @@ fn added_per_fault(judge: Judge, verdict: Verdict) -> Result<u64> {
 
     let fields = Fields::IP | Fields::TID | Fields::TIME | Fields::ADDR | Fields::CALLCHAIN;
     let mut event = Event::page_faults().sample(fields).ring_pages(256).open()?;
-    match judge {
-        Judge::Nobody => {}
-        Judge::ClosedGate => event.set_gate(1)?,
+    // A program array is emptied when its last descriptor is closed.
+    let _programs = match judge {
+        Judge::Nobody => None,
+        Judge::ClosedGate => event.set_gate(1).map(|()| None)?,
+        Judge::TailCallTo(program) => {
+            let bpf = Bpf::load(objects::SAMPLE_BENCH, &["tail_call", program])?;
+            bpf.set_slot("next", 0, bpf.program(program)?)?;
+            event.attach(&bpf)?;
+            Some(bpf)
+        }
         Judge::Program(program) => {
             let bpf = Bpf::load(objects::SAMPLE_BENCH, &[program])?;
             // The pid matches either way, so that the program always goes on to the address.
             bpf.set("window", sample_window { pid: pid(), ..pages.span(0..kept).into() })?;
             event.attach(&bpf)?;
+            Some(bpf)
         }
-    }
+    };
     let sampled = median(|| {
         let cost = event.while_enabled(|| fault_all(&pages))??;
         let samples = event.samples()?.within(pages.span_all());

@@ -28,6 +28,8 @@ fn an_error_in_the_text_names_its_column_and_leaves_the_file_alone() -> Result<(
         ("cgroup == /)", "column 12: unmatched ')'"),
         ("cgroup > /", "column 8: cgroup takes only == or !="),
         ("cgroup == /nowhere", "column 11: unknown cgroup '/nowhere'"),
+        ("cgroup==/a||cgroup==/b", "column 9: unknown cgroup '/a'"),
+        ("cgroup==/&&cgroup==/b", "column 20: unknown cgroup '/b'"),
         ("cgroup == /cgroup.procs", "column 11: unknown cgroup '/cgroup.procs'"),
         ("cgroup == /..", "column 11: unknown cgroup '/..'"),
         ("filter main @ /bin/ls", "This CPU does not support address filtering"),
@@ -59,6 +61,15 @@ fn a_term_that_is_not_sampled_names_its_flag_and_option() -> Result<()> {
 fn an_event_that_programs_write_to_is_refused() -> Result<()> {
     let perf = perf_record("")?.event("bpf-output", &["pid == 1"]);
     assert_refused(&perf, "so no filter sees them", "perf.data.old")
+}
+
+#[test]
+fn an_event_that_samples_counts_is_refused() -> Result<()> {
+    for event in ["{page-faults,minor-faults}:S", "page-faults:S"] {
+        let perf = perf_record("--per-thread")?.event(event, &["ip & 0x1000"]);
+        assert_refused(&perf, "would be added to the next one that is kept", "perf.data.old")?;
+    }
+    Ok(())
 }
 
 #[test]

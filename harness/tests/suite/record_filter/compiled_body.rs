@@ -12,6 +12,12 @@ use libbpf_rs::btf::types::{MemberAttr, Struct};
 use libbpf_rs::libbpf_sys::{self as bpf, bpf_insn};
 use libbpf_rs::{HasSize, MapCore, MapFlags, MapHandle, MapType};
 use perfsieve_harness::Sample;
+use perfsieve_harness::sys::{
+    PERF_MEM_LVL_HIT, PERF_MEM_LVL_IO, PERF_MEM_LVL_L1, PERF_MEM_LVL_L2, PERF_MEM_LVL_L3,
+    PERF_MEM_LVL_LFB, PERF_MEM_LVL_LOC_RAM, PERF_MEM_LVL_MISS, PERF_MEM_LVL_REM_CCE1,
+    PERF_MEM_LVL_REM_CCE2, PERF_MEM_LVL_REM_RAM1, PERF_MEM_LVL_SHIFT, PERF_MEM_LVLNUM_L4,
+    PERF_MEM_LVLNUM_NA, PERF_MEM_LVLNUM_SHIFT,
+};
 
 use super::expression::{CONSTANTS, Generator, Hit, TERMS};
 use super::{ALL_FIELDS, perf_record};
@@ -42,6 +48,39 @@ fn agrees_with_the_model_on_made_up_samples() -> Result<()> {
     let stage = Stage::new()?;
     for ((filter, expected), body) in iter::zip(cases, bodies) {
         assert_eq!(stage.verdicts(&body, &hits)?, expected, "verdicts of {filter}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_level_is_found_wherever_a_driver_puts_it() -> Result<()> {
+    let old = |bits: u32| u64::from(bits) << PERF_MEM_LVL_SHIFT;
+    let hit = |bits: u32| old(PERF_MEM_LVL_HIT | bits);
+    let new = |number: u32| u64::from(number) << PERF_MEM_LVLNUM_SHIFT;
+    // What the drivers of AMD and Intel write, and the one filter that must keep it.
+    let cases = [
+        (hit(PERF_MEM_LVL_L1), "mem_lvl == l1"),
+        (hit(PERF_MEM_LVL_LFB), "mem_lvl == lfb"),
+        (hit(PERF_MEM_LVL_L2), "mem_lvl == l2"),
+        (hit(PERF_MEM_LVL_L3 | PERF_MEM_LVL_REM_CCE1), "mem_lvl == l3"),
+        (hit(PERF_MEM_LVL_REM_CCE2), "mem_lvl == any_cache && mem_remote == remote"),
+        (hit(PERF_MEM_LVL_LOC_RAM), "mem_lvl == ram && mem_remote == 0"),
+        (hit(PERF_MEM_LVL_REM_RAM1), "mem_lvl == ram && mem_remote == remote && mem_lvlnum == 0"),
+        (hit(PERF_MEM_LVL_IO) | new(PERF_MEM_LVLNUM_NA), "mem_lvl == io"),
+        (hit(PERF_MEM_LVL_L3) | new(PERF_MEM_LVLNUM_L4), "mem_lvl == l4"),
+        (old(PERF_MEM_LVL_L1 | PERF_MEM_LVL_MISS), "mem_lvl == 0"),
+    ];
+    let hits = cases.map(|(data_src, _)| Hit {
+        sample: Sample { data_src, ..Sample::default() },
+        ..Hit::default()
+    });
+
+    let bodies = compile(cases.iter().map(|case| case.1))?;
+
+    let stage = Stage::new()?;
+    for (index, (_, filter)) in cases.iter().enumerate() {
+        let only_its_own = Vec::from_iter((0..hits.len()).map(|hit| hit == index));
+        assert_eq!(stage.verdicts(&bodies[index], &hits)?, only_its_own, "{filter}");
     }
     Ok(())
 }

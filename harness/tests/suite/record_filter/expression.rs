@@ -27,6 +27,26 @@ fn bits(word: u64, first: u32, count: u32) -> u64 {
     word >> first & ((1 << count) - 1)
 }
 
+/// The level's number and the remote bit, from the older bits if the PMU fills only those.
+fn level_and_remote(data_src: u64) -> (u64, u64) {
+    let (number, remote) = (bits(data_src, 33, 4), bits(data_src, 37, 1));
+    let is_missed = bits(data_src, 7, 1) == 1;
+    if !matches!(number, 0 | 15) || is_missed {
+        return (number, remote);
+    }
+    match bits(data_src, 8, 10).trailing_zeros() {
+        0 => (1, remote),
+        1 => (12, remote),
+        2 => (2, remote),
+        3 => (3, remote),
+        4 => (13, remote),
+        5 | 6 => (13, 1),
+        7 | 8 => (11, 1),
+        9 => (10, remote),
+        _ => (number, remote),
+    }
+}
+
 /// Every term but `cgroup`, whose values are paths.
 pub const TERMS: [Term; 30] = [
     term("ip", |hit| hit.sample.ip),
@@ -57,9 +77,9 @@ pub const TERMS: [Term; 30] = [
     }),
     term("mem_lock", |hit| bits(hit.sample.data_src, 24, 2)),
     term("mem_dtlb", |hit| bits(hit.sample.data_src, 26, 7)),
-    term("mem_lvl", |hit| bits(hit.sample.data_src, 33, 4)),
+    term("mem_lvl", |hit| level_and_remote(hit.sample.data_src).0),
     term("mem_lvlnum", |hit| bits(hit.sample.data_src, 33, 4)),
-    term("mem_remote", |hit| bits(hit.sample.data_src, 37, 1)),
+    term("mem_remote", |hit| level_and_remote(hit.sample.data_src).1),
     term("mem_blk", |hit| bits(hit.sample.data_src, 40, 3)),
     term("mem_hops", |hit| bits(hit.sample.data_src, 43, 3)),
 ];

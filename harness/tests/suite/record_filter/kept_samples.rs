@@ -2,7 +2,6 @@
 
 use std::iter;
 use std::ops::Range;
-use std::process::Command;
 
 use anyhow::Result;
 use fastrand::Rng;
@@ -14,7 +13,7 @@ use rustix::process::{Gid, Uid};
 use rustix::thread::{set_thread_gid, set_thread_uid};
 
 use super::expression::{Generator, Hit, TERMS};
-use super::{ALL_FIELDS, perf_record};
+use super::{ALL_FIELDS, perf_record, statistics, within};
 
 #[test]
 fn each_event_keeps_and_counts_its_own() -> Result<()> {
@@ -42,10 +41,24 @@ fn each_event_keeps_and_counts_its_own() -> Result<()> {
     assert_eq!(events[0].dropped, 60);
     assert_eq!(addresses(&events[1]), pages.addresses(40..60));
 
-    let mut report = Command::new("perf");
-    let report = report.args(["report", "--stats", "-i"]).arg(perf.file("perf.data")).output()?;
-    let report = String::from_utf8(report.stdout)?;
+    let report = statistics(&perf.file("perf.data"))?;
     assert!(report.contains("LOST_SAMPLES (BPF) events:         60\n"), "{report}");
+    Ok(())
+}
+
+#[test]
+fn the_drops_of_every_cpu_are_counted() -> Result<()> {
+    let pages = FreshPages::map(30)?;
+    let unwanted = format!("!({})", within(pages.span_all()));
+    let perf = perf_record("-d")?.event("page-faults", &[&unwanted]);
+
+    perf.watch(|| {
+        [(0, 0..10), (1, 10..30)]
+            .into_iter()
+            .try_for_each(|(cpu, range)| pin_to_cpu(cpu).map(|()| pages.touch(range)))
+    })?;
+
+    assert_eq!(perf.recorded()?[0].dropped, 30);
     Ok(())
 }
 
@@ -91,7 +104,8 @@ fn a_tracepoint_filter_still_goes_to_the_kernel() -> Result<()> {
 fn agrees_with_the_model_on_page_faults() -> Result<()> {
     let pages = FreshPages::map(ACTORS * PAGES_EACH)?;
     let outer = Cgroup::create("filter")?;
-    let inner = outer.child("in(ner)")?;
+    let _namesake = outer.child("in(ner)")?;
+    let inner = outer.child("in(ner)||uid==1000")?;
     let (actors, hits) = cast(&pages, [None, Some(&outer), Some(&inner)])?;
     let mut cases = written_cases(&pages, &outer, &inner);
     // The other terms cannot be foreseen here, or are the same for every page fault.
@@ -169,6 +183,9 @@ fn written_cases(pages: &FreshPages, outer: &Cgroup, inner: &Cgroup) -> Vec<(Str
     vec![
         ("cgroup == /".into(), by(&[0])),
         (format!("cgroup=={outer},ip>0"), by(&[1])),
+        (format!("cgroup==/||cgroup=={outer}"), by(&[0, 1])),
+        (format!("(cgroup=={outer}||cgroup=={inner})&&cgroup!={outer}&&ip>0"), by(&[2])),
+        (format!("cgroup=={inner}||uid==1001"), by(&[1, 2])),
         (format!("(cgroup != {inner})"), by(&[0, 1])),
         (format!("cgroup == {} || uid == 1000", &inner[1..]), by(&[0, 2])),
         ("uid == 1000 || uid == 1001 && gid == 0".into(), by(&[0])),
@@ -177,10 +194,6 @@ fn written_cases(pages: &FreshPages, outer: &Cgroup, inner: &Cgroup) -> Vec<(Str
         ("mem_op == na, weight == 0, txn == 0".into(), by(&[0, 1, 2])),
         (format!("id == 0 || time < {} || mem_snoop & fwd", now()), by(&[])),
     ]
-}
-
-fn within(addresses: Range<u64>) -> String {
-    format!("addr >= {:#x}, addr < {:#x}", addresses.start, addresses.end)
 }
 
 fn addresses(event: &RecordedEvent) -> Vec<u64> {

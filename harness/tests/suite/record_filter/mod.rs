@@ -7,8 +7,13 @@ mod compiled_body;
 mod expression;
 mod kept_samples;
 mod opening;
+mod reporting;
 
-use anyhow::Result;
+use std::ops::Range;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
 use perfsieve_harness::PerfRecord;
 
 /// Every field that a term can read.
@@ -18,4 +23,15 @@ const ALL_FIELDS: &str = "-d -T -P -W --transaction --phys-data --code-page-size
 /// Samples every hit, and leaves out the work that only symbols need.
 fn perf_record(options: &str) -> Result<PerfRecord> {
     PerfRecord::new(&format!("-c 1 -B -N --no-bpf-event --synth=no {options}"))
+}
+
+fn within(addresses: Range<u64>) -> String {
+    format!("addr >= {:#x}, addr < {:#x}", addresses.start, addresses.end)
+}
+
+/// What `perf report --stats` says of a recording.
+fn statistics(recording: &Path) -> Result<String> {
+    let report = Command::new("perf").args(["report", "--stats", "-i"]).arg(recording).output()?;
+    ensure!(report.status.success(), "{}", String::from_utf8_lossy(&report.stderr));
+    Ok(String::from_utf8(report.stdout)?)
 }

@@ -9,7 +9,7 @@ use rustix::pipe::fcntl_setpipe_size;
 
 use super::perf_record;
 
-/// Large PEBS writes samples past the filter, and the kernel uses it only without `wakeup_events`.
+/// Large PEBS hides samples from a filter, or delays them; the kernel uses it only without `wakeup_events`.
 #[test]
 fn a_precise_event_with_a_filter_rules_out_large_pebs() -> Result<()> {
     let perf = perf_record("-vv")?

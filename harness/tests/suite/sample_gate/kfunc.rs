@@ -10,10 +10,13 @@ use perfsieve_harness::uapi::{PERF_GATE_ALL_SLOTS, PERF_GATE_CURRENT_CPU};
 use perfsieve_harness::workload::{
     MARKED_SYSCALL_FUNCTION, marked_syscall, probed_function, probed_function_address,
 };
-use perfsieve_harness::{Bpf, Errno, Event, errno, objects, pin_to_cpu};
+use perfsieve_harness::{
+    Bpf, Child, Errno, Event, Fields, FreshPages, ReadFormat, errno, objects, pin_to_cpu, sys,
+};
 use rstest::rstest;
 
-use super::{Remote, is_open, page_faults};
+use super::{Remote, is_open, page_faults, touch};
+use crate::support::keep_events_apart;
 
 #[rstest]
 #[case::kprobe(Probe::kernel_function(MARKED_SYSCALL_FUNCTION), || marked_syscall(0))]
@@ -62,11 +65,9 @@ fn the_index_chooses_the_events() -> Result<()> {
 }
 
 #[test]
-fn an_empty_slot_a_bad_index_and_an_inherited_event_are_errors() -> Result<()> {
+fn an_empty_slot_and_a_bad_index_are_errors() -> Result<()> {
     pin_to_cpu(0)?;
     let remote = Remote::holding(&[])?;
-    let inherited = page_faults().inherit().cpu(0).open()?;
-    assert_eq!(errno(remote.bpf.set_slot("events", 0, &inherited)), Some(Errno::OPNOTSUPP));
     assert_eq!(errno(remote.add(PERF_GATE_ALL_SLOTS, 1)), Some(Errno::NOENT), "an empty array");
 
     let mut event = page_faults().open()?;
@@ -82,6 +83,63 @@ fn an_empty_slot_a_bad_index_and_an_inherited_event_are_errors() -> Result<()> {
         assert_eq!(errno(remote.add(index, 1)), Some(expected), "index {index:#x}");
     }
     assert!(is_open(&mut event)?, "a failed call moved a gate");
+    Ok(())
+}
+
+#[test]
+fn moves_the_gate_of_an_inherited_event_for_its_children() -> Result<()> {
+    pin_to_cpu(0)?;
+    let pages = FreshPages::map(10)?;
+    let _apart = keep_events_apart()?;
+    let mut event = page_faults().inherit().cpu(0).open()?;
+    let remote = Remote::holding(&[&event])?;
+    event.enable()?;
+    let [first, second] = [0..5, 5..10].map(|range| Child::paused(|| touch(&pages, range)));
+
+    remote.add(0, 1)?;
+    first?.finish()?;
+    remote.add(0, -1)?;
+    second?.finish()?;
+    event.disable()?;
+
+    assert_eq!(event.samples()?.within(pages.span_all()).addresses(), pages.addresses(5..10));
+    Ok(())
+}
+
+#[test]
+fn an_array_refuses_the_inherited_events_that_have_no_use_for_a_gate() -> Result<()> {
+    let remote = Remote::holding(&[])?;
+    for event in [page_faults().counting(), Event::software(sys::PERF_COUNT_SW_BPF_OUTPUT)] {
+        let event = event.inherit().cpu(0).open()?;
+        assert_eq!(errno(remote.bpf.set_slot("events", 0, &event)), Some(Errno::OPNOTSUPP));
+    }
+    Ok(())
+}
+
+#[test]
+fn an_event_that_samples_its_group_cannot_be_closed() -> Result<()> {
+    let alone = page_faults().sample(Fields::READ).open()?;
+    let group = page_faults().sample(Fields::READ).read_format(ReadFormat::GROUP).open()?;
+    let remote = Remote::holding(&[&group, &alone])?;
+
+    assert_eq!(errno(group.set_gate(1)), Some(Errno::OPNOTSUPP));
+    assert_eq!(errno(remote.add(0, 1)), Some(Errno::OPNOTSUPP));
+    assert_eq!(errno(remote.add(PERF_GATE_ALL_SLOTS, 1)), Some(Errno::OPNOTSUPP));
+
+    assert_eq!((group.gate()?, alone.gate()?), (0, 1));
+    group.set_gate(0)
+}
+
+#[test]
+fn the_gate_reads_as_it_was_set_and_moved() -> Result<()> {
+    let event = page_faults().open()?;
+    let remote = Remote::holding(&[&event])?;
+    assert_eq!(event.gate()?, 0);
+
+    event.set_gate(i32::MIN)?;
+    remote.add(0, -7)?;
+
+    assert_eq!(event.gate()?, i64::from(i32::MIN) - 7);
     Ok(())
 }
 

@@ -1,15 +1,16 @@
 //! Each bad call has its error number, and changes nothing.
 
 use anyhow::{Result, ensure};
+use perfsieve_harness::probe::kernel_symbol;
 use perfsieve_harness::uapi::{
     PERF_ATTACH_CGROUP_MAX, PERF_EVENT_IOC_ATTACH_CGROUP, PERF_EVENT_IOC_READ_CGROUP,
 };
 use perfsieve_harness::{
-    Cgroup, Child, Errno, Event, FreshPages, PAGE_SIZE, Target, errno, pin_to_cpu,
+    Cgroup, Child, Errno, Event, FreshPages, PAGE_SIZE, Target, errno, pin_to_cpu, skip,
 };
 use rustix::mm::{MprotectFlags, mprotect};
 
-use super::{ROOT, mark, marks, on_cpu, share, total};
+use super::{ROOT, calls, mark, marks, on_cpu, share, total};
 
 #[test]
 fn a_bad_list_attaches_nothing() -> Result<()> {
@@ -85,6 +86,8 @@ fn only_a_per_cpu_counting_event_can_be_shared() -> Result<()> {
     ] {
         assert_eq!(errno(event.attach_cgroups(&[ROOT])), Some(Errno::OPNOTSUPP), "{kind}");
         assert_eq!(errno(event.read_cgroup(ROOT)), Some(Errno::OPNOTSUPP), "{kind}");
+        assert_eq!(errno(event.read_cgroups(&[ROOT], &mut [0])), Some(Errno::OPNOTSUPP), "{kind}");
+        assert_eq!(errno(event.detach_cgroups(&[ROOT])), Some(Errno::OPNOTSUPP), "{kind}");
     }
     Ok(())
 }
@@ -106,5 +109,26 @@ fn attaching_takes_the_privilege_of_a_cgroup_event() -> Result<()> {
     })?;
 
     assert_eq!(errno(event.read_cgroup(ROOT)), Some(Errno::NOENT));
+    Ok(())
+}
+
+#[test]
+fn a_security_module_is_asked_whether_to_read_and_not_whether_to_write() -> Result<()> {
+    const HOOKS: [&str; 2] = ["security_perf_event_read", "security_perf_event_write"];
+    pin_to_cpu(0)?;
+    let event = marks(0)?.open()?;
+    event.attach_cgroups(&[ROOT])?;
+    if kernel_symbol(HOOKS[0]).is_err() {
+        skip("needs CONFIG_SECURITY, which the debug profile has");
+    }
+    let asked = |call: &dyn Fn() -> Result<()>| -> Result<Vec<u64>> {
+        // Reading the probe's own count passes the first hook.
+        HOOKS.iter().map(|hook| Ok(calls(hook, 0, call)? - calls(hook, 0, || Ok(()))?)).collect()
+    };
+
+    assert_eq!(asked(&|| event.read_cgroup(ROOT).map(drop))?, [1, 0]);
+    assert_eq!(asked(&|| event.read_cgroups(&[ROOT], &mut [0]).map(drop))?, [1, 0]);
+    assert_eq!(asked(&|| event.gate().map(drop))?, [1, 0]);
+    assert_eq!(asked(&|| event.attach_cgroups(&[ROOT]))?, [0, 1]);
     Ok(())
 }

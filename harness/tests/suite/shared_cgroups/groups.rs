@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use perfsieve_harness::{Cgroup, Errno, Event, FreshPages, ReadFormat, errno, pin_to_cpu, sys};
 
-use super::{ROOT, mark, marks, on_cpu, share, total};
+use super::{ROOT, calls, mark, marks, on_cpu, share, total};
 
 /// The root's total, from before the first hit to after the last, is the event's own.
 #[test]
@@ -29,6 +29,23 @@ fn every_read_format_is_laid_out_as_read_does_it() -> Result<()> {
             assert_eq!(errno(short), Some(Errno::NOSPC), "{format:?}");
         }
     }
+    Ok(())
+}
+
+/// Topdown metrics need that. No emulated PMU has them, but each is told of a transaction.
+#[test]
+fn a_group_is_read_in_one_transaction() -> Result<()> {
+    pin_to_cpu(0)?;
+    let faults = on_cpu(Event::page_faults(), 0);
+    let leader = faults.open()?;
+    let siblings = [faults.clone().group(&leader).open()?, faults.group(&leader).open()?];
+    leader.enable()?;
+    let transactions = || calls("perf_pmu_nop_txn", 0, || siblings[0].read_cgroup(ROOT).map(drop));
+
+    siblings[0].attach_cgroups(&[ROOT])?;
+    assert_eq!(transactions()?, 1, "only a sibling has totals");
+    leader.attach_cgroups(&[ROOT])?;
+    assert_eq!(transactions()?, 1, "all three have");
     Ok(())
 }
 

@@ -3,9 +3,11 @@
 mod errors;
 mod groups;
 mod lifetime;
+mod lists;
 mod totals;
 
 use anyhow::Result;
+use perfsieve_harness::probe::Probe;
 use perfsieve_harness::workload::{MARKED_SYSCALL_TRACEPOINT, marked_syscall};
 use perfsieve_harness::{Cgroup, Event, EventBuilder, ReadFormat, Target};
 
@@ -37,4 +39,13 @@ fn share(event: EventBuilder, cgroups: &[&Cgroup]) -> Result<Event> {
 /// A cgroup's count, of an event whose read format has no group.
 fn total(event: &Event, cgroup: &Cgroup) -> Result<u64> {
     Ok(event.read_cgroup(cgroup.id())?[0])
+}
+
+/// How often the kernel calls `function` on `cpu` during `work`.
+fn calls(function: &str, cpu: u32, work: impl FnOnce() -> Result<()>) -> Result<u64> {
+    let probe = on_cpu(Event::probe(&Probe::kernel_function(function))?, cpu).open()?;
+    probe.enable()?;
+    let before = probe.count()?;
+    work()?;
+    Ok(probe.count()? - before)
 }

@@ -25,19 +25,19 @@ use crate::tree::{Toolchain, WorkTree};
 
 pub(crate) const FOLDER: &str = "tools/testing/selftests/bpf";
 
-/// The series' own selftest.
-const OUR_TEST: &str = "perf_sample";
+/// The series' own selftests.
+const OUR_TESTS: [&str; 2] = ["perf_sample", "perf_gate"];
 
 /// Added to the name of a source file that the Makefile's wildcards must not find.
 const SET_ASIDE: &str = "aside";
 
-/// With only the series' selftest in it. Without the series there is none, for the guest to report.
+/// With only the series' selftests in it. If the tree lacks one, that is for the guest to report.
 pub fn test_progs(host: &Host, source: &Source, series: &Series) -> Result<PathBuf> {
     let target = Target::of_profile(host, Profile::Default)?;
     let blueprint =
         Blueprint { source: source.clone(), series: series.clone(), target, jobs: None };
     let catalogue = Catalogue::of(host, &blueprint)?;
-    Ok(install(host, &blueprint, &catalogue, &[OUR_TEST])?.join("test_progs"))
+    Ok(install(host, &blueprint, &catalogue, &OUR_TESTS)?.join("test_progs"))
 }
 
 /// A folder with the program and the files that `tests` load.
