@@ -42,7 +42,8 @@ impl TestProgs {
 
     pub fn kernel_needs(host: &Host, tree: &Blueprint) -> Result<Config> {
         let own = Config::in_tree(&tree.patched(host)?, &format!("{FOLDER}/config"))?;
-        let wishes = Config::shipped(host, &["kselftest"])?.meeting(own).into_wishes();
+        let wishes =
+            Config::shipped(host, &["kselftest", "test-progs"])?.meeting(own).into_wishes();
         Ok(wishes.merged(Config::shipped(host, &["suite"])?))
     }
 

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
+use rstest::rstest;
+
 use crate::toy::{Outcome, Toy};
 
 const RECIPE: &str = r#"git bisect run perfsieve vm-test --kernel-src . --patches none "$test""#;
@@ -19,9 +21,11 @@ bzImage:
 \tld $(O)/empty.o -e 0 -o $(O)/vmlinux --build-id=0x$$(cat \"$$(cat Kbuild)/build-id\")
 ";
 
-#[test]
+#[rstest]
+#[case::our_suite("perf_event_read_sample::smoke")]
+#[case::a_script("--suite=../needs-the-series.sh")]
 #[ignore = "boots a guest"]
-fn the_documented_recipe_skips_a_broken_build_and_finds_the_culprit() {
+fn the_documented_recipe_skips_a_broken_build_and_finds_the_culprit(#[case] test: &str) {
     assert!(include_str!("../../../docs/ci.md").contains(RECIPE));
     let binary = Path::new(env!("CARGO_BIN_EXE_perfsieve"));
     let kernel = |arguments: &[&str]| {
@@ -33,6 +37,7 @@ fn the_documented_recipe_skips_a_broken_build_and_finds_the_culprit() {
 
     let toy = Toy::new();
     toy.write("linux/Makefile", MAKEFILE);
+    toy.write_script_that_needs_the_series();
     toy.shell(
         "git init -q linux; git config --global user.name a; git config --global user.email a@b",
     );
@@ -53,7 +58,7 @@ fn the_documented_recipe_skips_a_broken_build_and_finds_the_culprit() {
     // The real cache, which has the guest's programs.
     let mut bisect = Command::new("sh");
     bisect.args(["-c", &format!("PATH=$0:$PATH; {RECIPE}")]).arg(binary.parent().unwrap());
-    bisect.env("test", "perf_event_read_sample::smoke");
+    bisect.env("test", test);
     perfsieve::process::leave_repository(&mut bisect);
     Outcome::of(bisect.current_dir(toy.path("linux"))).expect(0);
 

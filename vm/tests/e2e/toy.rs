@@ -61,6 +61,14 @@ impl Toy {
         self.write(&format!("{}/{name}", Toy::TREE), text);
     }
 
+    /// A user's own test, which passes on our kernel and fails on the stock one.
+    pub fn write_script_that_needs_the_series(&self) -> PathBuf {
+        const NAME: &str = "needs-the-series.sh";
+        self.write(NAME, "#!/bin/sh\ngrep -q bpf_cast_to_kern_ctx /proc/kallsyms\n");
+        self.shell(&format!("chmod +x {NAME}"));
+        self.path(NAME)
+    }
+
     /// Saves a patch that replaces the only line of a file.
     pub fn write_patch(&self, patch: &str, file: &str, old: &str, new: &str) {
         self.write(patch, &format!("--- a/{file}\n+++ b/{file}\n@@ -1 +1 @@\n-{old}+{new}"));

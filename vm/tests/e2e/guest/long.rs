@@ -1,14 +1,14 @@
 //! The faults that need a debug kernel, of 6.1 or 7.3, with `provoke.patch`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
 use rstest::rstest;
 
 use super::provoked::{LATE, PATCH, QUIET, assert_blamed, assert_kinds_blamed, provoke};
-use super::{Run, assert_holds, kernel};
+use super::{Run, assert_holds, kernel, mainline_source};
 use crate::toy::Outcome;
 
 type Kernel = &'static LazyLock<PathBuf>;
@@ -23,9 +23,8 @@ static LTS: LazyLock<PathBuf> = LazyLock::new(|| {
     kernel("DEBUG", &["--profile", "debug", "--patches", folder.path().to_str().unwrap()])
 });
 static MAINLINE: LazyLock<PathBuf> = LazyLock::new(|| {
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/source-tarball");
-    let source = Outcome::of(Command::new(script).arg("7.3")).expect(0).stdout;
-    let options = ["--profile", "debug", "--kernel-src", source.trim(), "--patches", PATCH];
+    let source = mainline_source();
+    let options = ["--profile", "debug", "--kernel-src", &source, "--patches", PATCH];
     kernel("MAINLINE_DEBUG", &options)
 });
 

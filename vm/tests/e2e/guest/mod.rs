@@ -32,6 +32,11 @@ fn kernel(name: &str, options: &[&str]) -> PathBuf {
     }
 }
 
+fn mainline_source() -> String {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/source-tarball");
+    Outcome::of(Command::new(script).arg("7.3")).expect(0).stdout.trim().to_owned()
+}
+
 fn perfsieve() -> Command {
     Command::new(env!("CARGO_BIN_EXE_perfsieve"))
 }

@@ -106,6 +106,18 @@ fn perf_test_and_test_progs_give_named_results() {
 }
 
 #[test]
+#[ignore = "boots a guest"]
+fn the_series_own_kselftest_passes() {
+    let run = Run::new();
+    let arguments = ["--suite", "kselftest:perf_events", "shared_cgroups"];
+
+    Outcome::of(run.command("vm-test").args(arguments)).expect(0);
+
+    let outcomes = run.outcomes();
+    assert!(outcomes.len() == 6 && outcomes.iter().all(|it| it.ends_with(" pass")), "{outcomes:?}");
+}
+
+#[test]
 #[ignore = "needs the real source"]
 fn kconfig_says_which_dependency_is_unmet() {
     let settings = ["--set", "CONFIG_EXT4_FS_POSIX_ACL=y", "--set", "CONFIG_NO_SUCH_THING=y"];
@@ -128,6 +140,7 @@ fn what_a_suite_turns_on_brings_its_defaults() {
 }
 
 mod long {
+    use super::super::mainline_source;
     use super::*;
 
     const CASES: &str = r#"#include <kunit/test.h>
@@ -144,6 +157,18 @@ kunit_test_suite(mine);"#;
 
     const LISTED: &str = "--- a/lib/kunit/Makefile\n+++ b/lib/kunit/Makefile\n@@ -1,2 +1,3 @@\n\
                           +obj-y += mine.o\n obj-$(CONFIG_KUNIT) +=\t\t\tkunit.o\n \n";
+
+    #[test]
+    #[ignore = "needs the source of mainline"]
+    fn test_progs_gets_btf_for_its_modules() {
+        // The first setting needs that. The second stops the run before anything is compiled.
+        let arguments = "vm-test --patches none --suite bpf:module_attach \
+                         --set CONFIG_MODULE_ALLOW_BTF_MISMATCH=y --set CONFIG_NO_SUCH_THING=y";
+        let mut command = perfsieve();
+        command.args(arguments.split_whitespace()).args(["--kernel-src", &mainline_source()]);
+        let refusal = Outcome::of(&mut command).expect(125).says("CONFIG_NO_SUCH_THING=y is not");
+        assert!(!refusal.stderr.contains("BTF_MISMATCH"), "{}", refusal.stderr);
+    }
 
     #[test]
     #[ignore = "builds a kernel"]

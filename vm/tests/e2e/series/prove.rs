@@ -48,6 +48,11 @@ fn shows_what_each_patch_turns_green_or_breaks() {
     run(&["export", toy.path("proven").to_str().unwrap()]).expect(0);
     assert!(read(&toy, "proven/0000-cover-letter.patch").contains("The series is proven."));
 
+    let script = toy.write_script_that_needs_the_series();
+    let own = run(&["prove", "--suite", script.to_str().unwrap(), "--append", &mark]).expect(0);
+    let rows = "1.patch\n  turns green: needs-the-series.sh\n";
+    assert!(own.stdout.starts_with(rows), "{}", own.stdout);
+
     toy.write_patch("patches/3.patch", "kernel/choice", "ours\n", "missing\n");
     run(&["export", toy.path("unproven").to_str().unwrap()]).expect(0);
     assert!(!read(&toy, "unproven/0000-cover-letter.patch").contains("series prove"));
