@@ -123,13 +123,13 @@ mod tests {
     #[test]
     fn a_target_is_met_up_to_its_limit_and_no_further() {
         let target = TARGETS.iter().find(|target| target.name == "sample/drop").unwrap();
-        let rows = [500, 502].map(|measured| Comparison { target, measured, baseline: 2000 });
+        let rows = [320, 322].map(|measured| Comparison { target, measured, baseline: 2000 });
 
         insta::assert_snapshot!(table(&rows), @r"
         | Target | Measured | Baseline | Unit | Baseline is | Ratio | Limit | |
         |---|--:|--:|---|---|--:|--:|---|
-        | sample/drop | 500 | 2000 | instructions | sample/drop on 6.12 | 0.250 | 0.25 | met |
-        | sample/drop | 502 | 2000 | instructions | sample/drop on 6.12 | 0.251 | 0.25 | MISSED |
+        | sample/drop | 320 | 2000 | instructions | sample/drop on 6.12 | 0.160 | 0.16 | met |
+        | sample/drop | 322 | 2000 | instructions | sample/drop on 6.12 | 0.161 | 0.16 | MISSED |
         ");
     }
 }
