@@ -17,8 +17,16 @@ use crate::process;
 use crate::progress::Step;
 use crate::series::memo::Memo;
 
-const OPTIONS: &[&str] =
-    &["--strict", "--no-signoff", "--terse", "--showfile", "--show-types", "--no-summary"];
+const OPTIONS: &[&str] = &[
+    "--strict",
+    "--no-signoff",
+    "--terse",
+    "--showfile",
+    "--show-types",
+    "--no-summary",
+    // Outside git, every commit is unknown.
+    "--ignore=UNKNOWN_COMMIT_ID",
+];
 
 /// The findings for each patch, in order.
 pub fn check(host: &Host, blueprint: &Blueprint) -> Result<Vec<Vec<String>>> {
@@ -57,7 +65,8 @@ fn checkpatch(tree: &Path, patch: &Patch) -> Result<Vec<String>> {
     // checkpatch reads settings from here and from HOME, and leaves files here.
     let scratch = tempfile::tempdir()?;
     let file = scratch.path().join("patch");
-    fs::write(&file, patch.decoded_text()?)?;
+    let mail = patch.decoded_text()?;
+    fs::write(&file, &mail)?;
     let mut command = perl(tree, "checkpatch.pl", scratch.path());
     command.current_dir(scratch.path()).args(OPTIONS).arg("--root").arg(tree).arg("patch");
     let output = process::capture(&mut command)?;
@@ -79,11 +88,20 @@ fn checkpatch(tree: &Path, patch: &Patch) -> Result<Vec<String>> {
     {
         findings.retain(|line| !asks_for_maintainer(line));
     }
+    findings.retain(|line| !is_quoted_typo(line, &String::from_utf8_lossy(&mail)));
     // A finding in the message has a line, but no file.
     let describe = |line: &&str| {
         format!("checkpatch: {}{line}", if line.starts_with(':') { "message" } else { "" })
     };
     Ok(findings.iter().map(describe).collect())
+}
+
+/// A `Fixes:` tag must repeat its commit's subject, however that is spelt.
+fn is_quoted_typo(finding: &str, mail: &str) -> bool {
+    let typo = finding.split_once(":TYPO_SPELLING: '").and_then(|(_, rest)| rest.split_once('\''));
+    let Some((word, _)) = typo else { return false };
+    let lines = Vec::from_iter(mail.lines().filter(|line| line.contains(word)));
+    !lines.is_empty() && lines.iter().all(|line| line.starts_with("Fixes:"))
 }
 
 /// Answers checkpatch's "does MAINTAINERS need updating?", which it asks of every new file.
@@ -109,4 +127,19 @@ fn perl(tree: &Path, script: &str, home: &Path) -> Command {
     command.arg(tree.join("scripts").join(script)).env("HOME", home);
     process::leave_repository(&mut command);
     command
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_typo_counts_unless_only_a_fixes_tag_has_it() {
+        let finding = ":9: WARNING:TYPO_SPELLING: 'teh' may be misspelled - perhaps 'the'?";
+        let tag = "Fixes: 0123456789ab (\"Add teh thing\")\n";
+        assert!(is_quoted_typo(finding, tag));
+        assert!(!is_quoted_typo(finding, &format!("Mend teh thing.\n\n{tag}")));
+        assert!(!is_quoted_typo(finding, &format!("{tag}+/* teh thing */\n")));
+        assert!(!is_quoted_typo(":9: WARNING:BAD_FIXES_TAG: 'teh'", tag));
+    }
 }
