@@ -88,8 +88,14 @@ pub(crate) fn install(
         };
         compile().context("cannot build test_progs")?;
         step.finish();
-        store(&tree.build_folder(), entry)
+        store(&output_folder(&tree.build_folder()), entry)
     })
+}
+
+/// Programs include `../../../include/linux/filter.h`, and the first place to look from is
+/// `tools/include` in here. One level higher, they would get the kernel's header for the tools'.
+fn output_folder(build_folder: &Path) -> PathBuf {
+    build_folder.join("bpf")
 }
 
 /// Renames sources, which keeps their times, so that a larger choice later is an incremental build.
@@ -119,7 +125,8 @@ impl Build<'_> {
         let assign = |make: &mut Command, name: &str, path: &Path| {
             make.arg(format!("{name}={}", path.display()));
         };
-        let (output, selftests) = (self.tree.build_folder(), self.tree.path().join(FOLDER));
+        let output = output_folder(&self.tree.build_folder());
+        let selftests = self.tree.path().join(FOLDER);
 
         // The bootstrap bpftool makes skeletons, in a third of the time that the whole one takes.
         let bpftool_output = output.join("bpftool-build/");
@@ -164,4 +171,18 @@ fn store(built: &Path, entry: &Path) -> Result<()> {
 
 pub(super) fn affects_selftest(name: &str) -> bool {
     name.starts_with(FOLDER) || name == "tools/testing/selftests/lib.mk" || is_shared_by_tools(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_include_does_not_reach_the_kernels_headers() {
+        let tree = tempfile::tempdir().unwrap();
+        let searched_first = output_folder(&tree.path().join(".build")).join("tools/include");
+        fs::create_dir_all(&searched_first).unwrap();
+        fs::create_dir(tree.path().join("include")).unwrap();
+        assert!(!searched_first.join("../../../include").exists());
+    }
 }
