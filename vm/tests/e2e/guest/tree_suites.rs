@@ -160,14 +160,16 @@ kunit_test_suite(mine);"#;
 
     #[test]
     #[ignore = "needs the source of mainline"]
-    fn test_progs_gets_btf_for_its_modules() {
-        // The first setting needs that. The second stops the run before anything is compiled.
+    fn test_progs_gets_btf_for_its_modules_and_the_addresses_of_variables() {
+        // The first two settings need those. The last stops the run before anything is compiled.
         let arguments = "vm-test --patches none --suite bpf:module_attach \
-                         --set CONFIG_MODULE_ALLOW_BTF_MISMATCH=y --set CONFIG_NO_SUCH_THING=y";
+                         --set CONFIG_MODULE_ALLOW_BTF_MISMATCH=y --set CONFIG_LIVEPATCH=y \
+                         --set CONFIG_NO_SUCH_THING=y";
         let mut command = perfsieve();
         command.args(arguments.split_whitespace()).args(["--kernel-src", &mainline_source()]);
         let refusal = Outcome::of(&mut command).expect(125).says("CONFIG_NO_SUCH_THING=y is not");
         assert!(!refusal.stderr.contains("BTF_MISMATCH"), "{}", refusal.stderr);
+        assert!(!refusal.stderr.contains("KALLSYMS_ALL"), "{}", refusal.stderr);
     }
 
     #[test]
