@@ -21,17 +21,32 @@ pub struct Stages {
     kmemleak: Option<Kmemleak>,
 }
 
-impl Stages {
-    pub fn after_boot(plan: &Plan) -> Result<Stages> {
+/// What can be made ready before the jobs are known, and so before a snapshot.
+pub struct Lookout {
+    pub settling: Settling,
+    settler: Option<Settler>,
+    finds_leaks: bool,
+}
+
+impl Lookout {
+    pub fn start() -> Result<Lookout> {
         let arguments = fs::read("/proc/cmdline").context("cannot read /proc/cmdline")?;
         let arguments = String::from_utf8_lossy(&arguments);
         let settling = Settling::on_command_line(&arguments)?;
         let finds_leaks = arguments.split_whitespace().any(|word| word == KMEMLEAK_ARGUMENT);
+        let settler = (settling != Settling::Off).then(Settler::start).transpose()?;
+        Ok(Lookout { settling, settler, finds_leaks })
+    }
+}
+
+impl Stages {
+    pub fn after_boot(plan: &Plan, lookout: Lookout) -> Result<Stages> {
+        let Lookout { settling, settler, finds_leaks } = lookout;
         let mut stages = Stages {
             prefix: plan.checkpoint_prefix(),
             checkpoints: 0,
             taint: File::open("/proc/sys/kernel/tainted").ok(),
-            settler: (settling != Settling::Off).then(Settler::start).transpose()?,
+            settler,
             settling,
             jobs: plan.jobs.len(),
             kmemleak: finds_leaks.then(Kmemleak::open).transpose()?,

@@ -2,6 +2,7 @@
 //! the kernel and the machine, not on the image, and `--append` can overrule them.
 
 use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
 
 /// Makes init scan for leaks after the boot and after each job.
 pub const KMEMLEAK_ARGUMENT: &str = "perfsieve.kmemleak";
@@ -9,7 +10,7 @@ pub const KMEMLEAK_ARGUMENT: &str = "perfsieve.kmemleak";
 const SETTLE_ARGUMENT: &str = "perfsieve.settle=";
 
 /// How long init waits for the kernel's deferred work.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Settling {
     Off,
     /// As `Brief`, but only after the last job. The runner finds out which job a fault was due to.

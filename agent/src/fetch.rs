@@ -16,17 +16,16 @@ use crate::link::Port;
 use crate::system::start_folder;
 
 pub fn send_all(layout: &Layout, port: &Port) -> Result<()> {
-    for (index, path) in layout.fetches.iter().enumerate() {
-        let path = start_folder(layout).join(path);
-        let send_one = || {
-            send(port, Piece::Start(index))?;
-            // The link that the user names is followed. Those below it are not.
-            send_tree(port, &path, Path::new(""), fs::metadata(&path))?;
-            send(port, Piece::End)
-        };
-        send_one().with_context(|| format!("cannot send {}", path.display()))?;
-    }
-    Ok(())
+    (0..layout.fetches.len()).try_for_each(|index| send_one(layout, index, port))
+}
+
+pub fn send_one(layout: &Layout, index: usize, port: &Port) -> Result<()> {
+    let path = start_folder(layout).join(&layout.fetches[index]);
+    let sent = send(port, Piece::Start(index))
+        // The link that the user names is followed. Those below it are not.
+        .and_then(|()| send_tree(port, &path, Path::new(""), fs::metadata(&path)))
+        .and_then(|()| send(port, Piece::End));
+    sent.with_context(|| format!("cannot send {}", path.display()))
 }
 
 /// Fails only if the port does.

@@ -23,6 +23,8 @@ pub struct Layout {
     pub keeps_disks: bool,
     /// What to send to the runner after the last job. A relative path begins where jobs start.
     pub fetches: Vec<PathBuf>,
+    /// Which of those to send after each job as well, so that a crash loses only its own part.
+    pub recurring_fetch: Option<usize>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,6 +4,7 @@
 //! here may change in any release.
 
 mod checks;
+pub mod handover;
 pub mod layout;
 pub mod parcel;
 
@@ -19,4 +20,6 @@ pub const SETTINGS_PATH: &str = "perfsieve/settings.json";
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Settings {
     pub layout: Layout,
+    /// Whether the plan and most of the layout come later, in a [`handover::Handover`].
+    pub pauses: bool,
 }

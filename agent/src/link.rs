@@ -41,6 +41,11 @@ impl Port {
         Ok(Some(Port { device: Arc::new(device.into()), writing: Arc::default() }))
     }
 
+    /// For what is not a frame.
+    pub fn device(&self) -> &File {
+        &self.device
+    }
+
     pub fn wait_to_proceed(&self) -> Result<()> {
         let frame = Frame::read(&mut &*self.device).context("cannot read the result port")?;
         ensure!(frame == Some(Frame::Proceed), "the runner sent {frame:?} between two jobs");

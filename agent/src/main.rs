@@ -8,6 +8,7 @@ mod job;
 mod kmemleak;
 mod link;
 mod output;
+mod resume;
 mod root;
 mod settle;
 mod system;
@@ -19,11 +20,12 @@ use std::process::ExitCode;
 use std::{env, process, thread};
 
 use anyhow::{Context, Result};
+use perfsieve_agent::handover::Handover;
 use perfsieve_agent::{SETTINGS_PATH, Settings};
 use perfsieve_protocol::{Event, INIT_FAILED, Identity, NO_LINK, PLAN_PATH, Plan};
 use serde::de::DeserializeOwned;
 
-use crate::checkpoint::Stages;
+use crate::checkpoint::{Lookout, Stages};
 use crate::link::Port;
 
 fn main() -> ExitCode {
@@ -52,20 +54,27 @@ fn main() -> ExitCode {
 }
 
 fn run() -> Result<()> {
-    let (plan, settings): (Plan, Settings) = (read(PLAN_PATH)?, read(SETTINGS_PATH)?);
-    system::set_up(&settings.layout)?;
+    let (mut plan, Settings { mut layout, pauses }): (Plan, _) =
+        (read(PLAN_PATH)?, read(SETTINGS_PATH)?);
+    system::start(&layout.drivers)?;
     let Some(port) = Port::open(plan.link)? else { return log(NO_LINK) };
+    let mut lookout = Lookout::start()?;
+    if pauses {
+        Handover { plan, layout, settling: lookout.settling, .. } = resume::take_handover(&port)?;
+    }
+    system::lay_out(&layout)?;
 
-    let mut stages = Stages::after_boot(&plan)?;
+    let mut stages = Stages::after_boot(&plan, lookout)?;
     port.report(Event::Hello(identity()?))?;
     for (index, job) in plan.jobs.iter().enumerate() {
         port.wait_to_proceed()?;
         port.report(Event::Started { job: index })?;
-        let status = job::run(job, &settings.layout, &port)?;
+        let status = job::run(job, &layout, &port)?;
         stages.after_job(job)?;
+        layout.recurring_fetch.map_or(Ok(()), |it| fetch::send_one(&layout, it, &port))?;
         port.report(Event::Exited { job: index, status })?;
     }
-    fetch::send_all(&settings.layout, &port)?;
+    fetch::send_all(&layout, &port)?;
     stages.before_done()?;
     port.report(Event::Done)
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -18,8 +18,7 @@ pub const REQUIRED: [(&str, &str); 3] =
     [("devtmpfs", "/dev"), ("proc", "/proc"), ("sysfs", "/sys")];
 
 /// A kernel without one of these can still run the jobs that do not need it.
-const OPTIONAL: [(&str, &str); 6] = [
-    ("tmpfs", "/dev/shm"),
+const OPTIONAL: [(&str, &str); 5] = [
     ("devpts", "/dev/pts"),
     ("tracefs", "/sys/kernel/tracing"),
     ("debugfs", "/sys/kernel/debug"),
@@ -33,16 +32,13 @@ const ETC: [(&str, &str); 3] = [
     ("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n"),
 ];
 
-pub fn set_up(layout: &Layout) -> Result<()> {
+/// The part that is the same for every run.
+pub fn start(drivers: &[PathBuf]) -> Result<()> {
     for (kind, target) in REQUIRED {
         mount(kind, target)?;
     }
-    for driver in &layout.drivers {
+    for driver in drivers {
         load(driver).with_context(|| format!("cannot load {}", driver.display()))?;
-    }
-    match &layout.host_root {
-        Some(host) => root::enter_host(host)?,
-        None => furnish_image()?,
     }
     for (kind, target) in OPTIONAL {
         tolerate(mount(kind, target))?;
@@ -56,7 +52,15 @@ pub fn set_up(layout: &Layout) -> Result<()> {
         let _ = symlink(format!("/proc/self/fd{target}"), format!("/dev/{link}"));
     }
     rustix::system::sethostname(b"localhost").context("cannot set the host name")?;
-    tolerate(bring_loopback_up().context("cannot bring the loopback interface up"))?;
+    tolerate(bring_loopback_up().context("cannot bring the loopback interface up"))
+}
+
+pub fn lay_out(layout: &Layout) -> Result<()> {
+    match &layout.host_root {
+        Some(host) => root::enter_host(host)?,
+        None => furnish_image()?,
+    }
+    tolerate(mount("tmpfs", "/dev/shm"))?;
     layout.mounts.iter().try_for_each(root::attach)?;
     let start = start_folder(layout);
     ensure!(start.is_dir(), "the guest cannot see the folder {}", start.display());

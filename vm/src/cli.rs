@@ -36,7 +36,7 @@ enum Command {
     Clean(commands::clean::Args),
     /// Make a release tarball, and print its path
     Dist,
-    /// Edit, rebase, check, prove and export a patch series
+    /// Edit, rebase, check, prove, measure and export a patch series
     #[command(subcommand)]
     Series(commands::series::Command),
 }

@@ -33,3 +33,4 @@ mod text;
 pub mod tree;
 pub mod userspace;
 pub mod verdict;
+mod watch;

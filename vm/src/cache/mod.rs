@@ -117,6 +117,14 @@ impl Cache {
         Ok(self.pin(&path)?.then_some(path))
     }
 
+    /// Removes an entry that has turned out to be useless, even if other runs hold it. They must
+    /// read it only through files that they have opened.
+    pub(crate) fn discard(&self, kind: &str, key: &Digest) -> Result<()> {
+        let (path, bin) = (self.entry_path(kind, key), self.scratch()?);
+        let moved = files::unless_missing(fs::rename(&path, bin.path().join("entry")));
+        moved.map(drop).with_context(|| format!("cannot remove {}", path.display()))
+    }
+
     /// Keeps a folder from eviction until this process exits. False if there is no such folder.
     pub fn pin(&self, path: &Path) -> Result<bool> {
         let Some(lock) = Lock::shared_folder(path)? else { return Ok(false) };
@@ -138,6 +146,19 @@ impl Cache {
                 return Ok(WorkFolder { path, lock });
             }
         }
+    }
+
+    /// The names and paths of the work folders that are called `PREFIX-HASH`, in order.
+    pub(crate) fn work_folders(&self, prefix: &str) -> Result<Vec<(String, PathBuf)>> {
+        let mut found = Vec::new();
+        for entry in fs::read_dir(self.root.join(WORK))?.flatten() {
+            let name = entry.file_name().display().to_string();
+            if name.rsplit_once('-').is_some_and(|(own, _)| own == prefix) {
+                found.push((name, entry.path()));
+            }
+        }
+        found.sort();
+        Ok(found)
     }
 
     /// An empty folder on the cache's file system. What a killed run leaves is swept up later.

@@ -1,26 +1,29 @@
 //! `vm-test`: builds what is stale, boots, runs the selected tests and reports.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 
+use super::options::fleet::FleetOptions;
 use super::options::machine::HardwareOptions;
 use super::options::run::RunOptions;
 use super::options::suite::SuiteOptions;
 use super::options::target::TargetOptions;
 use super::options::tools::ToolOptions;
-use crate::error::{OrUsage, Status};
+use super::output::{create_report, print};
+use crate::error::Status;
 use crate::guest::{Tool, Toolbox, ToolsFrom};
 use crate::host::Host;
 use crate::kernel::{Kernel, Subject};
 use crate::process::describe;
 use crate::progress::note;
 use crate::report::{self, Format, Setting, json, junit, ktap, pretty};
-use crate::run::programme::{Programme, Selection, all_tests, keep_shard};
+use crate::run::history::History;
+use crate::run::programme::{Programme, Selection, all_tests, keep_shard, put_failed_first};
 use crate::run::suite::TestRun;
 use crate::run_folder::RunFolder;
 use crate::suite::{Spec, Workshop};
@@ -29,12 +32,18 @@ use crate::tree::Toolchain;
 use crate::verdict::expectations::Expectations;
 use crate::verdict::selection::{Shard, Test};
 use crate::verdict::{KernelRun, Verdict};
+use crate::watch::{self, Inputs};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// Print the names of the selected tests and stop
     #[arg(long)]
     list: bool,
+
+    /// Run again whenever the kernel's tree, the patches, a config or the tests are saved, with
+    /// the tests that failed first
+    #[arg(long, conflicts_with_all = ["list", "run_dir"])]
+    watch: bool,
 
     /// Run each test N times, and report those whose rounds disagree
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=10_000))]
@@ -66,6 +75,9 @@ pub struct Args {
 
     #[command(flatten)]
     machine: HardwareOptions,
+
+    #[command(flatten)]
+    fleet: FleetOptions,
 }
 
 pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
@@ -73,10 +85,14 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     if args.list {
         return args.print_names(host, &programme);
     }
+    if args.watch && !watch::is_one_round() {
+        return watch::run(host, &args.inputs(host, &programme)?);
+    }
     // Emptied first, so that no old report outlives a run that gives none.
     let junit_file = args.junit.as_deref().map(create_report).transpose()?;
 
     // Each input is read before the first long build that does not have to precede it.
+    let guests = args.fleet.guests(&programme.setup)?;
     let expectations = &mut args.run.expectations(host)?;
     let subject = &args.subject(host, &programme)?;
     let hardware = &args.run.leaks.added_to(args.machine.hardware(subject.arch()));
@@ -87,8 +103,12 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     }
     let toolbox = &Toolbox::of(host, tools, subject);
     let tree = &|| args.tools.tree_for_suites(host, subject);
-    let selections =
+    let mut selections =
         args.select(&programme, &Workshop { host, subject, hardware, toolbox, tree })?;
+    let history = &History::load(&host.cache, subject.arch());
+    if args.watch {
+        put_failed_first(&mut selections, history);
+    }
     warn_of_stale_lines(expectations, &programme, &all_tests(&selections));
     let folder = args.run.folder_that_may_hold(host, args.junit.as_deref())?;
     let kernels = subject.kernels(host)?;
@@ -108,9 +128,21 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
         let name = format!("{}-{}", index + 1, kernel.release);
         let subfolder = (kernels.len() > 1).then(|| folder.subfolder(&name)).transpose()?;
         let folder = subfolder.as_ref().unwrap_or(&folder);
-        let test_run =
-            TestRun { kernel, hardware, legs, rounds: args.repeat, expectations, folder };
+        let test_run = TestRun {
+            kernel,
+            hardware,
+            legs,
+            rounds: args.repeat,
+            guests,
+            history,
+            expectations,
+            folder,
+        };
         let mut run = test_run.run(&mut |test| args.show(&pretty::line(test)))?;
+        let tests = legs.iter().flat_map(|leg| leg.tests);
+        if let Err(error) = History::record(&host.cache, subject.arch(), tests, &run) {
+            note(format_args!("warning: {error:#}"));
+        }
         args.add_reproduce_commands(host, kernel, &mut run);
         args.show(&pretty::machine(subject.arch(), &run))?;
         args.show(&pretty::summary(&run))?;
@@ -132,6 +164,22 @@ pub fn status(verdict: Verdict) -> Status {
 }
 
 impl Args {
+    /// What a developer edits between two runs.
+    fn inputs(&self, host: &Host, programme: &Programme) -> Result<Inputs> {
+        let kernel = &self.target.kernel;
+        let mut paths = [&kernel.config[..], &kernel.kernel_image, &self.run.expect].concat();
+        paths.extend(self.target.base_config.clone());
+        if kernel.kernel_image.is_empty() {
+            paths.extend(self.target.patches_path(host)?);
+        }
+        paths.extend(programme.sources(host));
+        Ok(Inputs {
+            tree: kernel.kernel_src.clone(),
+            paths,
+            outputs: Vec::from_iter(self.junit.clone()),
+        })
+    }
+
     fn subject(&self, host: &Host, programme: &Programme) -> Result<Subject> {
         let mut subject = self.target.subject(host)?;
         programme.fit(host, &mut subject, &|subject| self.tools.tree_for_suites(host, subject))?;
@@ -236,20 +284,6 @@ impl Args {
             problem.reproduce = run.tests.last().and_then(|test| command(&test.name));
         }
     }
-}
-
-/// A reader that has seen enough, such as `head`, changes no verdict.
-fn print(text: &str) -> Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("cannot write the results"),
-    }
-}
-
-fn create_report(path: &Path) -> Result<File> {
-    let created =
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path));
-    created.or_usage(format!("cannot write {}", path.display()))
 }
 
 /// Other suites are built in part, and their nested results have no names until they run.

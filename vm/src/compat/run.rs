@@ -4,8 +4,10 @@ use crate::commands::options::machine::MachineOptions;
 use crate::guest::Image;
 use crate::host::Host;
 use crate::kernel::Kernel;
+use crate::machine::Guests;
 use crate::machine::{Backend, Clock};
 use crate::run::command::{Connection, Finished, OneCommand, Output};
+use crate::run::history::History;
 use crate::run::suite::{Leg, Observer, TestRun};
 use crate::run_folder::RunFolder;
 use crate::suite::Style;
@@ -64,6 +66,8 @@ impl SuiteRun<'_> {
         let &SuiteRun { kernel, machine, image, tests, rounds, expectations, folder } = self;
         let legs = &[Leg { style: Style::Processes(&Invocation), image: image.clone(), tests }];
         TestRun {
+            guests: Guests::ONE,
+            history: &History::default(),
             kernel,
             hardware: &machine.hardware(Arch::default_guest()),
             legs,

@@ -31,6 +31,10 @@ const HARNESS: Package = Package {
     variables: &["CLANG"],
 };
 
+pub(crate) fn harness_sources(host: &Host) -> Vec<PathBuf> {
+    HARNESS.sources.iter().map(|name| host.assets.root().join(name)).collect()
+}
+
 /// A libtest binary of the harness.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Suite {

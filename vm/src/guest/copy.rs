@@ -19,7 +19,7 @@ const RESERVED: [&str; 5] = ["dev", "init", "perfsieve", "proc", "sys"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CopySpec {
-    host: PathBuf,
+    pub(crate) host: PathBuf,
     /// Relative to where jobs start.
     guest: PathBuf,
 }

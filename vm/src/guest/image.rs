@@ -101,12 +101,12 @@ impl Image {
     }
 
     pub fn size(&self) -> u64 {
-        let size = |node: &Node| match node {
-            Node::File { size, .. } => *size,
-            Node::Bytes(bytes) => bytes.len() as u64,
-            Node::Folder | Node::Link(_) => 0,
-        };
-        self.nodes.values().map(size).sum()
+        self.nodes.values().map(Node::size).sum()
+    }
+
+    /// Whether init needs it, or something in it, to start.
+    pub(super) fn is_inits(&self, path: &Path) -> bool {
+        self.for_init.iter().any(|needed| needed.starts_with(path))
     }
 
     pub(super) fn add_for_init(&mut self, content: Vec<u8>, guest: &Path) -> Result<()> {
@@ -198,6 +198,14 @@ impl Image {
 }
 
 impl Node {
+    pub fn size(&self) -> u64 {
+        match self {
+            Node::File { size, .. } => *size,
+            Node::Bytes(bytes) => bytes.len() as u64,
+            Node::Folder | Node::Link(_) => 0,
+        }
+    }
+
     fn of_file(source: &Path) -> Result<Node> {
         let metadata =
             fs::metadata(source).with_context(|| format!("cannot read {}", source.display()))?;

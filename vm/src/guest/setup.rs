@@ -62,6 +62,12 @@ impl Setup {
         self.has_host_root() || copies.len() + shares.len() + disks.len() + qemu_arguments.len() > 0
     }
 
+    /// The flag, if any, for something of the host's that only one guest at a time may write.
+    pub fn what_guests_cannot_share(&self) -> Option<&'static str> {
+        let disk = self.disks.iter().any(Disk::is_kept).then_some("--disk FILE,rw");
+        disk.or(self.fetches.iter().any(|it| !it.recurs).then_some("--fetch"))
+    }
+
     /// `what` starts a sentence, as in "kselftest".
     pub fn require_host_root(&mut self, what: &str) -> Result<()> {
         if self.root == Some(Root::Initramfs) {
@@ -86,6 +92,7 @@ impl Setup {
         layout.start_folder = self.start_folder()?;
         layout.keeps_disks = self.disks.iter().any(Disk::is_kept);
         layout.fetches = self.fetches.iter().map(|fetch| fetch.guest.clone()).collect();
+        layout.recurring_fetch = self.fetches.iter().position(|fetch| fetch.recurs);
         image.attachments.fetches.clone_from(&self.fetches);
         image.attachments.disks.clone_from(&self.disks);
         image.attachments.qemu_arguments.clone_from(&self.qemu_arguments);

@@ -23,6 +23,17 @@ use crate::tree::{PatchedTree, WorkTree};
 const BUILD_TOOLS: &[&str] =
     &["arch/", "bpf/resolve_btfids/", "build/", "include/", "lib/", "objtool/", "scripts/"];
 const PERF_LIBRARIES: &[&str] = &["lib/api/", "lib/perf/", "lib/traceevent/"];
+const PAPERWORK: &[&str] = &[
+    ".clang-format",
+    ".mailmap",
+    "COPYING",
+    "CREDITS",
+    "MAINTAINERS",
+    "README",
+    "scripts/checkpatch.pl",
+    "scripts/get_maintainer.pl",
+    "scripts/spelling.txt",
+];
 
 /// All that goes into a kernel.
 #[derive(Debug, Clone)]
@@ -78,6 +89,7 @@ impl Blueprint {
             .with(patched.digest_of(affects_kernel))
             .with(self.target.config_digest(self.version()?))
             .with(toolchain);
+        let key = self.target.counters.0.iter().fold(key, Key::with);
 
         let entry = host.cache.entry("kernel", &key.finish(), |entry| {
             if !arch.is_the_hosts() {
@@ -122,7 +134,7 @@ impl Blueprint {
         if !self.target.arch.is_the_hosts() {
             make.arg(format!("ARCH={}", self.target.arch.kbuild));
         }
-        make.args(arguments);
+        make.args(self.target.counters.make_argument()).args(arguments);
         make
     }
 
@@ -134,6 +146,7 @@ impl Blueprint {
         let has_modules = files::read_or_empty(&built.join(".config"))?.contains("=m\n");
         let mut make = self.make(tree, &[arch.image_name()]);
         make.args(has_modules.then_some("modules"));
+        self.target.counters.remove_objects(&built)?;
         tree.run(make, &step)?;
 
         self.config()?.check(&files::read_or_empty(&built.join(".config"))?)?;
@@ -142,6 +155,7 @@ impl Blueprint {
         files::copy(&built.join(arch.image), &entry.join(arch.image_name()))?;
         files::copy(&built.join("vmlinux"), &entry.join("vmlinux"))?;
         files::copy(&built.join(".config"), &entry.join("config"))?;
+        self.target.counters.store_notes(&built, entry)?;
         if has_modules {
             self.install_modules(tree, &entry.join(MODULES_FOLDER), &step)?;
         }
@@ -192,7 +206,7 @@ fn affects_kernel(name: &str) -> bool {
             is_in(BUILD_TOOLS) && !is_in(PERF_LIBRARIES)
         }
         None if name.starts_with("Documentation/") => name.ends_with("/Kconfig"),
-        None => name != "MAINTAINERS",
+        None => !name.starts_with("LICENSES/") && !PAPERWORK.contains(&name),
     }
 }
 

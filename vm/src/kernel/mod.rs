@@ -3,6 +3,7 @@
 mod build;
 mod config;
 mod configure;
+mod counters;
 mod identity;
 mod image;
 mod subject;
@@ -16,6 +17,7 @@ use anyhow::Result;
 
 pub(crate) use self::build::Blueprint;
 pub use self::config::Config;
+pub(crate) use self::counters::{Compiled, Counters};
 pub use self::identity::Identity;
 pub(crate) use self::subject::Subject;
 pub(crate) use self::target::{BaseConfig, Target};

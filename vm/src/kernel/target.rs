@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::config::SIZE_LIMIT_MIB;
-use super::{Config, Profile};
+use super::{Config, Counters, Profile};
 use crate::digest::{Digest, Key};
 use crate::error::{OrUsage, usage};
 use crate::host::Host;
@@ -27,6 +27,7 @@ pub(crate) struct Target {
     /// What the user asks for, which has the last word.
     pub overrides: Config,
     pub toolchain: Toolchain,
+    pub counters: Counters,
 }
 
 /// The configuration that the requested options are applied over.
@@ -71,7 +72,20 @@ impl Target {
             needs,
             overrides: Config::default(),
             toolchain: Toolchain::from_environment().for_arch(arch),
+            counters: Counters::default(),
         }
+    }
+
+    /// The flags change no other object. They also give such kernels a work tree of their own.
+    pub fn instrument(&mut self, host: &Host, counters: Counters) -> Result<()> {
+        self.require(Config::shipped(host, &["gcov"])?);
+        self.counters = counters;
+        // gcov derives most counts from the others, so a lost update could make a line seem run.
+        self.toolchain.add_kernel_flag("-fprofile-update=atomic");
+        if self.arch == Arch::ARM64 {
+            self.toolchain.add_kernel_flag("-mno-outline-atomics");
+        }
+        Ok(())
     }
 
     pub fn require(&mut self, needs: Config) {

@@ -5,10 +5,15 @@ use std::hash::{BuildHasher, RandomState};
 use anyhow::Result;
 use perfsieve_protocol::{Job, Link, Plan};
 
-use super::{Accel, Accelerator, Backend, Emulation, Guest, Machine, accelerator};
+use super::qemu::{self, Origin, Started};
+use super::{
+    Accel, Accelerator, Backend, Emulation, Guest, Machine, accelerator, plain_folder, relay,
+    virtme,
+};
+use crate::process::EphemeralFolder;
 use crate::progress::note;
 use crate::verdict::expectations::Expectations;
-use crate::verdict::session::{Ending, Stage};
+use crate::verdict::session::{Ending, Session, Stage};
 
 impl Machine<'_> {
     /// Boots a guest that is ready to run `jobs`, unless the stage says that it died.
@@ -20,11 +25,10 @@ impl Machine<'_> {
         let mut plan = Plan { nonce: RandomState::new().hash_one(()), link: self.link, jobs };
         loop {
             plan.link = self.link;
-            let mut guest = self.start(&plan, allowed)?;
-            if self.gdb_socket.is_some() {
-                guest.session.outlast_a_halt();
-            }
-            let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
+            let (mut guest, stage) = match self.takes_snapshots() {
+                true => self.restore_or_boot(&plan, allowed)?,
+                false => self.boot_afresh(&plan, allowed)?,
+            };
             if let Some(identity) = guest.session.identity.take() {
                 self.kernel.identity.verify(&identity.version, &identity.notes)?;
                 self.version = Some(identity.version.trim().to_owned());
@@ -33,6 +37,46 @@ impl Machine<'_> {
                 return Ok((guest, stage));
             }
         }
+    }
+
+    fn boot_afresh<'e>(
+        &self,
+        plan: &Plan,
+        allowed: &'e Expectations,
+    ) -> Result<(Guest<'e>, Stage)> {
+        let files = self.boot_folder()?;
+        let started = match self.hardware.backend {
+            Backend::Qemu => qemu::start_from(self, Origin::Plan(plan), files.path())?,
+            Backend::VirtmeNg => virtme::start(self, plan, files.path())?,
+        };
+        let mut guest = self.watch(started, String::new(), plan, allowed, files)?;
+        if self.gdb_socket.is_some() {
+            guest.session.outlast_a_halt();
+        }
+        let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
+        Ok((guest, stage))
+    }
+
+    /// For what only one boot needs.
+    pub(super) fn boot_folder(&self) -> Result<EphemeralFolder> {
+        EphemeralFolder::guard(match self.hardware.backend {
+            Backend::Qemu => self.folder.scratch()?,
+            Backend::VirtmeNg => plain_folder()?,
+        })
+    }
+
+    /// `earlier` is read as the start of the console.
+    pub(super) fn watch<'e>(
+        &self,
+        mut started: Started,
+        earlier: String,
+        plan: &Plan,
+        allowed: &'e Expectations,
+        files: EphemeralFolder,
+    ) -> Result<Guest<'e>> {
+        started.link = relay::without_files(started.link, &self.image.attachments.fetches)?;
+        self.folder.write("qemu-command.txt", format!("{}\n", started.description))?;
+        Guest::watch(started, earlier, Session::new(plan, allowed), self.folder.console()?, files)
     }
 
     /// Changes what may have kept the first boot from reporting, if anything is left to change.

@@ -8,6 +8,25 @@ use super::{Clock, Machine};
 use crate::target::Arch;
 
 pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
+    with_the_users(machine, own_arguments(machine, machine.is_hurried) + &calibration(machine))
+}
+
+/// All that a snapshot depends on. The handover says whether to hurry, and no two measurements of
+/// the clock rate are quite the same.
+pub(super) fn arguments_for_snapshots(machine: &Machine<'_>) -> String {
+    with_the_users(machine, own_arguments(machine, false))
+}
+
+/// All that init reads.
+pub(super) fn arguments_for_init(machine: &Machine<'_>) -> String {
+    with_the_users(machine, own_arguments(machine, machine.is_hurried))
+}
+
+fn with_the_users(machine: &Machine<'_>, line: String) -> String {
+    machine.hardware.append.iter().fold(line, |line, more| line + " " + more)
+}
+
+fn own_arguments(machine: &Machine<'_>, is_hurried: bool) -> String {
     // Nothing that a test does to the log level may hide a splat or drop a checkpoint.
     let mut line = "ignore_loglevel printk.devkmsg=on panic=-1 mitigations=off".to_owned();
     // These tell the kernel's own lines from a program's, and new lines from replayed ones.
@@ -21,7 +40,7 @@ pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
         Clock::Instructions => Settling::Off,
         // Only such a kernel notices a use after free.
         Clock::Real if machine.is_debug() => Settling::Thorough,
-        Clock::Real if machine.is_hurried => Settling::Last,
+        Clock::Real if is_hurried => Settling::Last,
         Clock::Real => Settling::Brief,
     };
     line += &format!(" {}", settling.argument());
@@ -33,7 +52,15 @@ pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
         // Or an allowed report would be KASAN's last.
         line += " kasan_multi_shot";
     }
-    if !machine.accelerator.is_kvm && arch == Arch::X86_64 {
+    if machine.gdb_socket.is_some() {
+        line += " nokaslr";
+    }
+    line
+}
+
+fn calibration(machine: &Machine<'_>) -> String {
+    let mut line = String::new();
+    if !machine.accelerator.is_kvm && machine.hardware.arch == Arch::X86_64 {
         // On a busy host, an emulated guest that checks or calibrates its timers hangs, or quietly
         // loses its high-resolution ones.
         line += " tsc=reliable no_timer_check";
@@ -42,10 +69,7 @@ pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
         line.extend(rate.map(|khz| format!(" tsc_early_khz={khz}")));
         line.extend(rate.zip(ticks).map(|(khz, hz)| format!(" lpj={}", khz * 1000 / hz.max(1))));
     }
-    if machine.gdb_socket.is_some() {
-        line += " nokaslr";
-    }
-    machine.hardware.append.iter().fold(line, |line, more| line + " " + more)
+    line
 }
 
 /// An emulated guest reads the host's time stamp counter.

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::locate;
 use crate::cache::Cache;
-use crate::digest::Key;
+use crate::digest::{Digest, Key};
 use crate::target::Arch;
 use crate::{files, process};
 
@@ -60,12 +60,17 @@ fn obstacle(guest: &Arch, host: &Arch, version_line: &str) -> Option<String> {
         .then(|| format!("{guest} orders memory more strictly than this host"))
 }
 
-/// Starting QEMU to ask would slow every run.
-fn version_line(arch: &Arch) -> Result<String> {
+/// Changes when QEMU is replaced.
+pub(super) fn qemu_identity(arch: &Arch) -> Result<Digest> {
     let qemu = locate(arch.qemu)?;
     let file = fs::metadata(&qemu)?;
-    let key = Key::new().with(format!("{:?}", (&qemu, file.ino(), file.ctime(), file.size())));
-    let entry = Cache::open()?.entry("qemu", &key.finish(), |entry| {
+    Ok(Key::new().with(format!("{:?}", (&qemu, file.ino(), file.ctime(), file.size()))).finish())
+}
+
+/// Starting QEMU to ask would slow every run.
+pub(super) fn version_line(arch: &Arch) -> Result<String> {
+    let qemu = locate(arch.qemu)?;
+    let entry = Cache::open()?.entry("qemu", &qemu_identity(arch)?, |entry| {
         // If it cannot even answer, the boot will say why.
         let answer = process::text(Command::new(&qemu).arg("--version")).unwrap_or_default();
         files::replace(&entry.join("version"), answer.lines().next().unwrap_or_default())

@@ -1,6 +1,7 @@
 //! One boot: reads the result stream and the console, under a deadline.
 
 use std::io::{BufRead, BufReader, ErrorKind, PipeReader, Read};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
@@ -9,10 +10,12 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use perfsieve_agent::handover::{Handover, PAUSED};
 use perfsieve_protocol::{Frame, MAX_PAYLOAD};
 
 use super::qemu::Started;
 use super::virtme;
+use crate::guest::Update;
 use crate::process::{EphemeralFolder, Group};
 use crate::progress::note;
 use crate::run_folder::ConsoleLog;
@@ -22,6 +25,8 @@ use crate::verdict::session::{Ending, Session, Stage};
 
 /// Longer console lines are split.
 const MAX_LINE: u64 = 4096;
+/// A snapshot keeps only the end of a longer console.
+const MAX_TRANSCRIPT: usize = 4 << 20;
 /// The longest single wait, which is how a suspended runner tells that it was.
 const TICK: Duration = Duration::from_secs(1);
 /// How long the last output of a killed emulator may take to arrive.
@@ -49,12 +54,20 @@ pub struct Guest<'a> {
     pid_file: Option<PathBuf>,
     /// Under virtme-ng, QEMU's errors are among the console's lines.
     last_error: Option<String>,
+    /// The console so far, while a pause is awaited.
+    transcript: Option<String>,
     _files: EphemeralFolder,
+}
+
+pub(super) enum Boot {
+    Paused { console: String },
+    Ended(Stage),
 }
 
 impl<'a> Guest<'a> {
     pub(super) fn watch(
         started: Started,
+        earlier_console: String,
         session: Session<'a>,
         console: ConsoleLog,
         files: EphemeralFolder,
@@ -64,7 +77,7 @@ impl<'a> Guest<'a> {
         let (sender, messages) = mpsc::sync_channel(64);
         let (frames, frame_sender) = (link.try_clone()?, sender.clone());
         thread::spawn(move || read_frames(frames, &frame_sender));
-        thread::spawn(move || read_console(lines, &sender));
+        thread::spawn(move || read_console(earlier_console, lines, &sender));
         let complaints = group.stderr.take().map(|pipe| thread::spawn(|| read_complaints(pipe)));
         Ok(Guest {
             session,
@@ -75,6 +88,7 @@ impl<'a> Guest<'a> {
             console,
             pid_file,
             last_error: None,
+            transcript: None,
             _files: files,
         })
     }
@@ -108,19 +122,43 @@ impl<'a> Guest<'a> {
 
     /// Waits for the current stage to end, one way or another. An error is the host's own.
     pub fn finish_stage(&mut self, limit: Duration, sink: Sink<'_>) -> Result<Stage> {
-        let stage = self.await_stage(limit, sink)?;
+        let Boot::Ended(stage) = self.await_stage(limit, sink)? else {
+            unreachable!("no pause is awaited")
+        };
         for notice in self.session.take_notices() {
             note(format_args!("warning: {notice}"));
         }
         Ok(stage)
     }
 
-    fn await_stage(&mut self, limit: Duration, sink: Sink<'_>) -> Result<Stage> {
+    /// For a guest that waits for [`hand_over`](Self::hand_over).
+    pub(super) fn boot_until_paused(&mut self, limit: Duration) -> Result<Boot> {
+        self.transcript = Some(String::new());
+        let boot = self.await_stage(limit, &mut |_| Ok(()));
+        self.transcript = None;
+        boot
+    }
+
+    /// In the background. If it fails, init says so when the port closes.
+    pub(super) fn hand_over(&self, handover: Handover, update: Update) -> Result<()> {
+        let mut link = self.link.try_clone()?;
+        thread::spawn(move || {
+            if handover.write(&mut link).is_err() || update.write_files(&mut link).is_err() {
+                let _ = link.shutdown(Shutdown::Both);
+            }
+        });
+        Ok(())
+    }
+
+    fn await_stage(&mut self, limit: Duration, sink: Sink<'_>) -> Result<Boot> {
         let started = Instant::now();
         let mut left = limit;
         let ending = loop {
             if let Some(stage) = self.session.complete_stage(started.elapsed()) {
-                return Ok(stage);
+                return Ok(Boot::Ended(stage));
+            }
+            if let Some(console) = self.transcript.take_if(|it| it.trim_end().ends_with(PAUSED)) {
+                return Ok(Boot::Paused { console });
             }
             if self.session.is_about_to_halt() {
                 left = left.min(LAST_WORDS_TIME);
@@ -148,7 +186,7 @@ impl<'a> Guest<'a> {
         };
         let elapsed = started.elapsed();
         self.stop(sink)?;
-        Ok(self.session.abort(ending, elapsed))
+        Ok(Boot::Ended(self.session.abort(ending, elapsed)))
     }
 
     /// Kills the emulator, and takes in the output and console lines that were on their way.
@@ -178,6 +216,12 @@ impl<'a> Guest<'a> {
             Message::Corrupt(why) => corrupt(&why),
             Message::Console(line) => {
                 self.console.append(&Line::without_priority(&line))?;
+                if let Some(transcript) = &mut self.transcript {
+                    if transcript.len() > MAX_TRANSCRIPT {
+                        transcript.clear();
+                    }
+                    transcript.push_str(&String::from_utf8_lossy(&line));
+                }
                 if self.pid_file.is_some() {
                     self.last_error = qemu_error_in(&text(&line)).or(self.last_error.take());
                 }
@@ -234,8 +278,8 @@ fn read_frames(link: UnixStream, messages: &SyncSender<Message>) {
     }
 }
 
-fn read_console(console: PipeReader, messages: &SyncSender<Message>) {
-    let mut console = BufReader::new(Batched(console));
+fn read_console(earlier: String, console: PipeReader, messages: &SyncSender<Message>) {
+    let mut console = BufReader::new(earlier.as_bytes().chain(Batched(console)));
     loop {
         let mut line = Vec::new();
         let length = console.by_ref().take(MAX_LINE).read_until(b'\n', &mut line).unwrap_or(0);

@@ -31,6 +31,8 @@ pub(crate) struct Hardware {
     /// For the kernel's command line.
     pub append: Vec<String>,
     pub vmlinux: Option<PathBuf>,
+    /// Neither starts from a snapshot nor takes one.
+    pub fresh_boot: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

@@ -2,6 +2,7 @@
 
 mod accelerator;
 mod boot;
+mod capacity;
 mod command_line;
 mod devices;
 mod emulation;
@@ -9,6 +10,7 @@ mod guest;
 mod hardware;
 mod qemu;
 mod relay;
+mod snapshot;
 pub mod virtme;
 
 use std::fs;
@@ -19,10 +21,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use perfsieve_protocol::{Link, Plan};
+use perfsieve_protocol::Link;
 use tempfile::TempDir;
 
 pub use self::accelerator::Accelerator;
+pub(crate) use self::capacity::Guests;
 pub(crate) use self::emulation::Emulation;
 pub use self::guest::{Guest, Sink};
 pub(crate) use self::hardware::Hardware;
@@ -32,13 +35,11 @@ pub use crate::compat::machine::*;
 use crate::error::usage;
 use crate::guest::Image;
 use crate::kernel::{Kernel, Profile};
-use crate::process::{self, EphemeralFolder};
+use crate::process;
 use crate::progress::note;
 use crate::run_folder::RunFolder;
 use crate::setup;
 use crate::target::Arch;
-use crate::verdict::expectations::Expectations;
-use crate::verdict::session::Session;
 
 /// Deadlines for a boot or a test. They only have to tell slow from stuck, on a loaded host too.
 const KVM_DEADLINE: Duration = Duration::from_secs(30);
@@ -111,6 +112,23 @@ impl<'a> Machine<'a> {
         Ok(machine)
     }
 
+    /// Another of the same, which leaves its logs in `folder`.
+    pub(crate) fn twin<'f>(&self, folder: &'f RunFolder) -> Machine<'f>
+    where
+        'a: 'f,
+    {
+        Machine {
+            folder,
+            hardware: self.hardware.clone(),
+            image: self.image.clone(),
+            config: self.config.clone(),
+            accelerator: self.accelerator.clone(),
+            gdb_socket: None,
+            version: None,
+            ..*self
+        }
+    }
+
     /// From the next boot on, waits for late faults only after the last job, and says if it does.
     /// A debug kernel is there to find them, so it is never hurried.
     pub(crate) fn hurry(&mut self, is_wanted: bool) -> bool {
@@ -150,24 +168,15 @@ impl<'a> Machine<'a> {
 
     pub(crate) fn versions_behind(backend: Backend, arch: &Arch) -> String {
         let version = |program: &&str| {
-            let text =
-                locate(program).and_then(|path| process::text(Command::new(path).arg("--version")));
+            let text = match *program == arch.qemu {
+                true => emulation::version_line(arch),
+                false => locate(program)
+                    .and_then(|path| process::text(Command::new(path).arg("--version"))),
+            };
             let text = text.unwrap_or_default();
             format!("{program}: {}\n", text.lines().next().unwrap_or("unknown"))
         };
         backend.programs(arch).iter().map(version).collect()
-    }
-
-    fn start<'e>(&self, plan: &Plan, allowed: &'e Expectations) -> Result<Guest<'e>> {
-        let (files, start): (_, fn(_, _, &_) -> _) = match self.hardware.backend {
-            Backend::Qemu => (self.folder.scratch()?, qemu::start),
-            Backend::VirtmeNg => (plain_folder()?, virtme::start),
-        };
-        let files = EphemeralFolder::guard(files)?;
-        let mut started = start(self, plan, files.path())?;
-        started.link = relay::without_files(started.link, &self.image.attachments.fetches)?;
-        self.folder.write("qemu-command.txt", format!("{}\n", started.description))?;
-        Guest::watch(started, Session::new(plan, allowed), self.folder.console()?, files)
     }
 
     /// Past these limits the kernel would fail to boot, and be blamed for it.

@@ -11,6 +11,7 @@ use perfsieve_protocol::{Link, PORT_NAME, Plan};
 
 use super::command_line::kernel_arguments;
 use super::{Machine, devices};
+use crate::guest::Image;
 use crate::process::{self, Group};
 
 /// An emulator that has just been started, by either backend.
@@ -23,11 +24,55 @@ pub struct Started {
     pub pid_file: Option<PathBuf>,
 }
 
-pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Started> {
-    let initramfs = folder.join("initramfs");
-    let written = machine.image.write_initramfs(plan, &initramfs);
-    written.with_context(|| format!("cannot write {}", initramfs.display()))?;
+/// Where a guest comes from.
+pub(super) enum Origin<'a> {
+    /// A boot that goes straight to its jobs.
+    Plan(&'a Plan),
+    /// A boot that pauses. QEMU takes commands on this socket.
+    Savable(OwnedFd),
+    /// This stream.
+    Saved(OwnedFd),
+}
 
+pub(super) fn start_from(
+    machine: &Machine<'_>,
+    origin: Origin<'_>,
+    folder: &Path,
+) -> Result<Started> {
+    let mut command = hardware(machine, folder)?;
+    let mut add_initramfs = |image: &Image, plan: &Plan| {
+        let path = folder.join("initramfs");
+        command.arg("-initrd").arg(&path);
+        image
+            .write_initramfs(plan, &path)
+            .with_context(|| format!("cannot write {}", path.display()))
+    };
+    match origin {
+        Origin::Plan(plan) => add_initramfs(&machine.image, plan)?,
+        Origin::Savable(socket) => {
+            let no_plan = Plan { nonce: 0, link: machine.link, jobs: Vec::new() };
+            add_initramfs(&machine.image.pausing(), &no_plan)?;
+            let chardev =
+                format!("socket,id=monitor,fd={}", process::pass_on(&mut command, socket));
+            command.args(["-chardev", &chardev, "-mon", "chardev=monitor,mode=control"]);
+        }
+        Origin::Saved(stream) => {
+            let address = format!("fd:{}", process::pass_on(&mut command, stream));
+            command.args(["-incoming", &address]);
+        }
+    }
+    let console = machine.hardware.arch.console;
+    command.arg("-append").arg(format!("console={console} {}", kernel_arguments(machine)));
+
+    let (link, guest_link) = UnixStream::pair()?;
+    let (console, guest_console) = io::pipe()?;
+    command.stdin(OwnedFd::from(guest_link)).stdout(guest_console).stderr(Stdio::piped());
+    let group = Group::spawn(&mut command)?;
+    Ok(Started { group, link, console, description: process::describe(&command), pid_file: None })
+}
+
+/// QEMU with the machine and its devices. Empty disks are made in `folder`.
+pub(super) fn hardware(machine: &Machine<'_>, folder: &Path) -> Result<Command> {
     // The small machine boots faster, but only a kernel that is known to support it may try.
     let has = |option| machine.config_value(option) == Some("y");
     let arch = machine.hardware.arch;
@@ -45,17 +90,11 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     command.args(["-machine", model]).args(machine.accelerator.qemu_arguments(arch));
     command.args(["-smp", &machine.cpus().to_string(), "-m", &machine.memory().to_string()]);
     command.args(["-nodefaults", "-no-user-config", "-display", "none", "-no-reboot"]);
-    command.arg("-kernel").arg(&machine.kernel.image).arg("-initrd").arg(initramfs);
-    command.arg("-append").arg(format!("console={} {}", arch.console, kernel_arguments(machine)));
+    command.arg("-kernel").arg(&machine.kernel.image);
     command.args(["-chardev", "file,id=console,path=/dev/stdout", "-serial", "chardev:console"]);
     command.args(link_arguments(machine.link, "fd=0", bus)).args(debugger_arguments(machine));
     command.args(devices::arguments(&machine.image.attachments, bus, folder)?);
-
-    let (link, guest_link) = UnixStream::pair()?;
-    let (console, guest_console) = io::pipe()?;
-    command.stdin(OwnedFd::from(guest_link)).stdout(guest_console).stderr(Stdio::piped());
-    let group = Group::spawn(&mut command)?;
-    Ok(Started { group, link, console, description: process::describe(&command), pid_file: None })
+    Ok(command)
 }
 
 pub fn link_arguments(link: Link, socket: &str, bus: &str) -> Vec<String> {

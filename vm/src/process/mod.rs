@@ -9,10 +9,13 @@ mod watchdog;
 
 use std::io::ErrorKind;
 use std::ops::{Deref, DerefMut};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 
 use anyhow::{Result, anyhow, ensure};
+use rustix::io::{FdFlags, fcntl_setfd};
 
 pub use self::ephemeral::EphemeralFolder;
 pub use self::log::Log;
@@ -95,6 +98,15 @@ pub fn stdout(command: &mut Command) -> Result<Vec<u8>> {
 /// Like [`stdout`], as trimmed text.
 pub fn text(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&stdout(command)?).trim().to_owned())
+}
+
+/// Lets the child inherit `file`, and gives the number that it has there.
+pub(crate) fn pass_on(command: &mut Command, file: OwnedFd) -> RawFd {
+    let number = file.as_raw_fd();
+    let keep_open = move || Ok(fcntl_setfd(&file, FdFlags::empty())?);
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(keep_open) };
+    number
 }
 
 /// Makes git forget the repository of a hook or of `git bisect run` that started the runner.

@@ -24,6 +24,8 @@ pub(super) fn boot_and_read(
 
     let usual = machine.hardware.clone();
     machine.hardware.append.push(arguments);
+    // The boot is the test.
+    machine.hardware.fresh_boot = true;
     machine.hardware.boot_timeout = Some(machine.long_deadline());
     let booted = ledger.boot(machine, Vec::new());
     machine.hardware = usual;

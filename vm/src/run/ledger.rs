@@ -1,10 +1,12 @@
 //! Collects one kernel's results as they come.
 
-use anyhow::Result;
+use std::sync::mpsc::SyncSender;
+
+use anyhow::{Context, Result};
 use perfsieve_protocol::Job;
 
 use super::suite::Observer;
-use crate::machine::{Accelerator, Guest, Machine};
+use crate::machine::{Guest, Machine};
 use crate::progress::note;
 use crate::run_folder::RunFolder;
 use crate::verdict::capture::tail;
@@ -24,15 +26,50 @@ pub(super) type Turn<'a> = (&'a Test, u32);
 
 pub(super) struct Ledger<'a, 'o> {
     pub run: KernelRun,
-    expectations: &'a Expectations,
-    outputs: RunFolder,
+    pub expectations: &'a Expectations,
+    pub outputs: &'a RunFolder,
     text_held: usize,
-    observer: Observer<'o>,
+    audience: Audience<'o>,
+}
+
+enum Audience<'o> {
+    Observer(Observer<'o>),
+    /// The ledger of the whole run, for which this one keeps the books of one guest.
+    Trunk(SyncSender<Entry>),
+}
+
+/// What became of one turn.
+pub(super) enum Entry {
+    /// The results of its parts, and then its own.
+    Ran(Vec<TestResult>),
+    NotRun(TestResult),
 }
 
 impl<'a, 'o> Ledger<'a, 'o> {
-    pub fn new(expectations: &'a Expectations, outputs: RunFolder, observer: Observer<'o>) -> Self {
-        Ledger { run: KernelRun::default(), expectations, outputs, text_held: 0, observer }
+    pub fn new(
+        expectations: &'a Expectations,
+        outputs: &'a RunFolder,
+        observer: Observer<'o>,
+    ) -> Self {
+        let audience = Audience::Observer(observer);
+        Ledger { run: KernelRun::default(), expectations, outputs, text_held: 0, audience }
+    }
+
+    /// Sends each entry to `trunk`, and keeps only what is said of no test.
+    pub fn branch(
+        expectations: &'a Expectations,
+        outputs: &'a RunFolder,
+        trunk: SyncSender<Entry>,
+    ) -> Self {
+        let audience = Audience::Trunk(trunk);
+        Ledger { run: KernelRun::default(), expectations, outputs, text_held: 0, audience }
+    }
+
+    /// Takes over what a branch has kept.
+    pub fn absorb(&mut self, branch: KernelRun) {
+        self.run.boots += branch.boots;
+        branch.accelerator.split("; ").for_each(|accelerator| self.note_accelerator(accelerator));
+        self.add_new(branch.problems, &branch.allowed_splats);
     }
 
     /// The host's own failure is a problem too, so that the results so far are still reported.
@@ -50,10 +87,10 @@ impl<'a, 'o> Ledger<'a, 'o> {
     }
 
     /// The report lists each way in which guests ran.
-    pub fn note_accelerator(&mut self, accelerator: &Accelerator) {
-        let (list, new) = (&mut self.run.accelerator, accelerator.to_string());
+    pub fn note_accelerator(&mut self, new: &str) {
+        let list = &mut self.run.accelerator;
         if list.is_empty() {
-            *list = new;
+            new.clone_into(list);
         } else if !list.split("; ").any(|known| known == new) {
             *list = format!("{list}; {new}");
         }
@@ -90,21 +127,39 @@ impl<'a, 'o> Ledger<'a, 'o> {
             }
             _ => {}
         }
-        results.into_iter().try_for_each(|result| self.keep(result))
+        self.enter(Entry::Ran(results))
     }
 
-    pub fn give_up(&mut self, turns: &[Turn<'_>]) {
-        self.run
-            .tests
-            .extend(turns.iter().map(|(test, round)| TestResult::not_run(&test.name, *round)));
+    pub fn give_up(&mut self, turns: &[Turn<'_>]) -> Result<()> {
+        turns.iter().try_for_each(|(test, round)| {
+            self.enter(Entry::NotRun(TestResult::not_run(&test.name, *round)))
+        })
+    }
+
+    pub fn enter(&mut self, entry: Entry) -> Result<()> {
+        match (&self.audience, entry) {
+            (Audience::Trunk(trunk), entry) => trunk.send(entry).ok().context("the run has ended"),
+            (_, Entry::Ran(results)) => results.into_iter().try_for_each(|it| self.keep(it)),
+            (_, Entry::NotRun(result)) => {
+                self.run.tests.push(result);
+                Ok(())
+            }
+        }
+    }
+
+    fn note_problem(&mut self, stage: &Stage, when: &str) {
+        self.add_new(Problem::find(stage, when), &stage.splats);
     }
 
     /// A kernel that warns while it boots does so at each boot, and once is enough.
-    fn note_problem(&mut self, stage: &Stage, when: &str) {
+    fn add_new(&mut self, found: impl IntoIterator<Item = Problem>, splats: &[Splat]) {
         let KernelRun { problems, allowed_splats, .. } = &mut self.run;
-        let is_new = |problem: &Problem| !problems.iter().any(|old| problem.repeats(old));
-        problems.extend(Problem::find(stage, when).filter(is_new));
-        for splat in stage.splats.iter().filter(|splat| splat.allowed.is_some()) {
+        for problem in found {
+            if !problems.iter().any(|old| problem.repeats(old)) {
+                problems.push(problem);
+            }
+        }
+        for splat in splats.iter().filter(|splat| splat.allowed.is_some()) {
             if !allowed_splats.iter().any(|old| old.allowed == splat.allowed) {
                 allowed_splats.push(splat.clone());
             }
@@ -121,7 +176,9 @@ impl<'a, 'o> Ledger<'a, 'o> {
             }
             self.text_held += text.len();
         }
-        (self.observer)(&result)?;
+        if let Audience::Observer(observer) = &mut self.audience {
+            observer(&result)?;
+        }
         self.run.tests.push(result);
         Ok(())
     }

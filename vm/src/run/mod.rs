@@ -5,6 +5,8 @@ mod boots;
 pub mod command;
 mod decode;
 pub(crate) mod describe;
+mod fleet;
+pub(crate) mod history;
 mod ledger;
 mod processes;
 pub(crate) mod programme;

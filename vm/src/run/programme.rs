@@ -1,9 +1,11 @@
 //! Which suites and tests a command runs, and what that asks of the kernel and the guest.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::history::History;
 use super::suite::Leg;
 use crate::error::{OrUsage, usage};
 use crate::guest::{Image, Setup};
@@ -84,6 +86,12 @@ impl Programme {
         selections.iter().filter(|it| !it.tests.is_empty()).map(leg).collect()
     }
 
+    /// The files and folders outside the kernel's tree that the tests are made from.
+    pub fn sources(&self, host: &Host) -> Vec<PathBuf> {
+        let of_suites = self.specs.iter().flat_map(|spec| spec.sources(host));
+        of_suites.chain(self.setup.copies.iter().map(|copy| copy.host.clone())).collect()
+    }
+
     fn build<'a>(&'a self, workshop: &Workshop<'a>) -> Result<Vec<Selection<'a>>> {
         let build = |spec: &'a Spec| {
             Ok(Selection { spec, suite: spec.build(workshop)?, tests: Vec::new() })
@@ -120,6 +128,16 @@ pub(crate) fn keep_shard(selections: &mut [Selection<'_>], shard: Shard) {
         }
         *tests = kept;
     }
+}
+
+/// Keeps the order otherwise. The tests that one boot runs together have the kernel's order.
+pub(crate) fn put_failed_first(selections: &mut [Selection<'_>], history: &History) {
+    for Selection { suite, tests, .. } in selections.iter_mut() {
+        if matches!(suite.style(), Style::Processes(_)) {
+            tests.sort_by_key(|test| !history.has_failed(test));
+        }
+    }
+    selections.sort_by_key(|it| !it.tests.iter().any(|test| history.has_failed(test)));
 }
 
 pub(crate) fn all_tests(selections: &[Selection<'_>]) -> Vec<Test> {

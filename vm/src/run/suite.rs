@@ -6,13 +6,14 @@ use anyhow::Result;
 
 use super::decode::decode;
 use super::describe::while_running;
-use super::ledger::Ledger;
-use super::{boots, processes};
+use super::history::History;
+use super::ledger::{Ledger, Turn};
+use super::{boots, fleet, processes};
 #[allow(deprecated, reason = "released here")]
 pub use crate::compat::run::SuiteRun;
 use crate::guest::Image;
 use crate::kernel::Kernel;
-use crate::machine::{Clock, Hardware, Machine};
+use crate::machine::{Clock, Guests, Hardware, Machine};
 use crate::progress::note;
 use crate::run_folder::RunFolder;
 use crate::suite::Style;
@@ -35,6 +36,9 @@ pub(crate) struct TestRun<'a> {
     pub hardware: &'a Hardware,
     pub legs: &'a [Leg<'a>],
     pub rounds: u32,
+    pub guests: Guests,
+    /// For spreading tests over guests.
+    pub history: &'a History,
     pub expectations: &'a Expectations,
     pub folder: &'a RunFolder,
 }
@@ -44,7 +48,8 @@ impl TestRun<'_> {
     pub fn run(&self, observer: Observer<'_>) -> Result<KernelRun> {
         let started = Instant::now();
         let expectations = self.expectations.for_release(&self.kernel.release);
-        let mut ledger = Ledger::new(&expectations, self.folder.subfolder("tests")?, observer);
+        let outputs = self.folder.subfolder("tests")?;
+        let mut ledger = Ledger::new(&expectations, &outputs, observer);
         while_running(self.folder, self.kernel, self.hardware.backend, self.hardware.arch, || {
             self.legs.iter().try_for_each(|leg| self.run_leg(leg, &mut ledger))
         })?;
@@ -103,26 +108,55 @@ impl TestRun<'_> {
             }
             Style::Boots(_) => machine.long_deadline(),
         };
+        let guests = match style {
+            Style::Processes(_) => self.guests.count_for(machine).min(queue.len()),
+            // One boot runs them all.
+            Style::Boots(_) => 1,
+        };
         note(format_args!(
-            "Booting {} with {}; a test may take {} s",
+            "Booting {}{} with {}; a test may take {} s",
             self.kernel.label,
+            if guests > 1 { format!(" in {guests} guests") } else { String::new() },
             machine.accelerator,
             limit.as_secs_f64(),
         ));
 
-        let mut rest = &queue[..];
-        while !rest.is_empty() {
-            let done = match style {
-                Style::Processes(suite) => processes::boot_and_run(machine, suite, rest, ledger)?,
-                Style::Boots(suite) => boots::boot_and_read(machine, suite, rest, ledger)?,
-            };
-            if done == 0 {
-                ledger.give_up(rest);
-                break;
+        match style {
+            Style::Processes(suite) if guests > 1 => {
+                let owners =
+                    self.history.spread(&Vec::from_iter(queue.iter().map(|it| it.0)), guests);
+                fleet::run(
+                    machine,
+                    self.folder,
+                    (&queue, &owners),
+                    ledger,
+                    &|machine, turns, ledger| {
+                        work_through(machine, Style::Processes(suite), turns, ledger)
+                    },
+                )
             }
-            rest = &rest[done..];
+            _ => work_through(machine, style, &queue, ledger),
         }
-        ledger.note_accelerator(&machine.accelerator);
-        Ok(())
     }
+}
+
+fn work_through(
+    machine: &mut Machine<'_>,
+    style: Style<'_>,
+    mut queue: &[Turn<'_>],
+    ledger: &mut Ledger<'_, '_>,
+) -> Result<()> {
+    while !queue.is_empty() {
+        let done = match style {
+            Style::Processes(suite) => processes::boot_and_run(machine, suite, queue, ledger)?,
+            Style::Boots(suite) => boots::boot_and_read(machine, suite, queue, ledger)?,
+        };
+        if done == 0 {
+            ledger.give_up(queue)?;
+            break;
+        }
+        queue = &queue[done..];
+    }
+    ledger.note_accelerator(&machine.accelerator.to_string());
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The patch author's tools.
 
 pub(crate) mod check;
+pub(crate) mod coverage;
 pub(crate) mod edit;
 pub(crate) mod export;
 pub(crate) mod figures;

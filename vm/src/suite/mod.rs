@@ -46,7 +46,7 @@ pub(crate) enum Style<'a> {
     Boots(&'a dyn Boots),
 }
 
-pub(crate) trait Processes {
+pub(crate) trait Processes: Sync {
     fn argv(&self, test: &Test) -> Vec<String>;
 
     fn patience(&self, test: &Test) -> Patience;

@@ -123,6 +123,18 @@ impl Spec {
         Ok(Key::new().with(format!("{self:?}")).with_all(content).finish())
     }
 
+    /// The files and folders that it is made from, apart from a kernel tree.
+    pub fn sources(&self, host: &Host) -> Vec<PathBuf> {
+        match self {
+            Spec::Own(_) => guest::harness_sources(host),
+            Spec::Program { path, .. } => vec![path.clone()],
+            Spec::Kunit { kunitconfig, .. } => {
+                kunitconfig.iter().filter(|it| it.exists()).cloned().collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether it is built from a kernel tree, and so is run from the cache, in the host's root.
     pub fn is_from_a_tree(&self) -> bool {
         matches!(self, Spec::Kselftest { .. } | Spec::PerfTest { .. } | Spec::Bpf { .. })

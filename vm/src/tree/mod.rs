@@ -1,5 +1,6 @@
 //! Work trees: where a patched source is laid out and `make` runs.
 
+mod home;
 mod patched;
 mod repair;
 mod sync;
@@ -25,7 +26,7 @@ use crate::source::Source;
 
 /// Directly inside the tree, so that Kbuild hands the compiler only relative paths, and a compiler
 /// cache can serve one work tree from another.
-const BUILD_FOLDER: &str = ".build";
+pub(crate) const BUILD_FOLDER: &str = ".build";
 
 /// A tree and its build folder, locked for as long as the value lives. Variants of one source take
 /// turns in it, so `make` sees only what differs between them.
@@ -48,7 +49,7 @@ impl WorkTree {
                  name another folder in PERFSIEVE_CACHE"
             )));
         }
-        let folder = host.cache.work_folder(&format!("{purpose}-{}", source.lineage().short()))?;
+        let folder = home::open(&host.cache, source, purpose)?;
         let tree =
             WorkTree { cache: host.cache.clone(), path: folder.path().join("linux"), folder };
         repair::after_interruption(&tree.build_folder(), &tree.beside("building"))?;

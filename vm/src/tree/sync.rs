@@ -1,8 +1,9 @@
 //! Bringing a work tree up to date.
 //!
 //! Two records beside the tree say what it holds. `manifest` lists a developer's files as they
-//! were last copied; a tarball's tree needs none. `suspects` lists every file that may differ from
-//! the source. A file enters that list before it is written, so a run may die at any point.
+//! were last copied; a tarball's tree needs none, and takes turns with a developer's in some
+//! folders. `suspects` lists every file that may differ from the source. A file enters that list
+//! before it is written, so a run may die at any point.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -11,7 +12,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use super::{PatchedTree, WorkTree};
+use super::{BUILD_FOLDER, PatchedTree, WorkTree};
 use crate::files;
 use crate::progress::{Step, note};
 use crate::source::{Manifest, SourceFile};
@@ -27,8 +28,17 @@ pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
         }
     }
 
-    let copied = Manifest::load(&manifest_path)?;
-    let edited = wanted.source.manifest().map_or_else(Vec::new, |now| now.differences(&copied));
+    let pristine;
+    let (copied, now) = match (wanted.source.manifest(), manifest_path.exists()) {
+        (None, false) => (Manifest::default(), None),
+        (None, true) => {
+            pristine = manifest_of(wanted.source.dir())?;
+            (Manifest::load(&manifest_path)?, Some(&pristine))
+        }
+        (now, false) => (manifest_of(tree.path())?, now),
+        (now, true) => (Manifest::load(&manifest_path)?, now),
+    };
+    let edited = now.map_or_else(Vec::new, |now| now.differences(&copied));
     let recorded = files::read_or_empty(&suspects_path)?;
     let touched = || wanted.touched.iter().map(String::as_str);
     let suspects: BTreeSet<&str> =
@@ -40,8 +50,10 @@ pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
         step.iter().for_each(|step| step.update(name));
         make_equal(tree, name, wanted.file(name)?)?;
     }
-    if let Some(now) = wanted.source.manifest().filter(|_| !edited.is_empty()) {
-        now.save(&manifest_path)?;
+    match wanted.source.manifest() {
+        Some(now) if !edited.is_empty() || !manifest_path.exists() => now.save(&manifest_path)?,
+        Some(_) => {}
+        None => files::remove(&manifest_path)?,
     }
     save_list(&suspects_path, touched())?;
     step.into_iter().for_each(Step::finish);
@@ -68,6 +80,18 @@ fn make_equal(tree: &WorkTree, name: &str, wanted: Option<SourceFile>) -> Result
         files::remove(&tree.build_folder())?;
     }
     wanted.map_or_else(|| files::remove(&path), |content| content.write(&path))
+}
+
+/// Reads every source file below `root`, which takes seconds.
+fn manifest_of(root: &Path) -> Result<Manifest> {
+    let entries = WalkDir::new(root).into_iter().filter_entry(|it| it.file_name() != BUILD_FOLDER);
+    let mut digests = Vec::new();
+    for entry in entries.filter(|_| root.exists()) {
+        let path = entry?.into_path();
+        let name = path.strip_prefix(root)?.display().to_string();
+        digests.extend(SourceFile::read(&path)?.map(|file| (name, file.digest())));
+    }
+    Ok(Manifest::from_iter(digests))
 }
 
 fn save_list<'a>(path: &Path, names: impl Iterator<Item = &'a str>) -> Result<()> {

@@ -58,17 +58,26 @@ pub(crate) struct HardwareOptions {
     /// tests of the PMU]
     #[arg(long, value_enum, value_name = "HOW")]
     emulation: Option<Emulation>,
+
+    /// Boot the kernel each time, instead of starting from a snapshot of an earlier boot
+    #[arg(long)]
+    fresh_boot: bool,
 }
 
 impl HardwareOptions {
     pub fn hardware(&self, arch: &'static Arch) -> Hardware {
-        Hardware { emulation: self.emulation, ..self.basic.hardware(arch) }
+        Hardware {
+            emulation: self.emulation,
+            fresh_boot: self.fresh_boot,
+            ..self.basic.hardware(arch)
+        }
     }
 
     pub fn to_args(&self) -> Vec<OsString> {
         let mut args = self.basic.to_args();
         let emulation = self.emulation.and_then(|it| it.to_possible_value());
         args.extend(emulation.iter().flat_map(|it| ["--emulation".into(), it.get_name().into()]));
+        args.extend(self.fresh_boot.then(|| "--fresh-boot".into()));
         args
     }
 }
@@ -88,6 +97,7 @@ impl MachineOptions {
             boot_timeout,
             append,
             vmlinux,
+            fresh_boot: false,
         }
     }
 

@@ -1,5 +1,6 @@
 //! The groups of options that several commands share. Each becomes a plain value for the stages.
 
+pub(crate) mod fleet;
 pub(crate) mod guest;
 pub(crate) mod kernel;
 pub(crate) mod leaks;

@@ -1,6 +1,7 @@
-//! The patch author's loop: `series edit`, `refresh`, `rebase`, `check`, `prove` and `export`.
+//! The patch author's loop: `series edit`, `refresh`, `rebase`, `check`, `prove`, `coverage` and `export`.
 
 pub(crate) mod check;
+mod coverage;
 pub(crate) mod edit;
 pub(crate) mod export;
 pub(crate) mod prove;
@@ -30,6 +31,8 @@ pub(crate) enum Command {
     Check(check::Args),
     /// Boot each prefix, and show the tests that each patch turns green or breaks
     Prove(prove::Args),
+    /// Run tests on a kernel with gcov, and show which of each patch's added lines ran
+    Coverage(coverage::Args),
     /// Write mails for `git send-email`, with a cover letter
     Export(export::Args),
 }
@@ -41,6 +44,7 @@ pub(crate) fn run(host: &Host, command: &Command) -> Result<ExitCode> {
         Command::Rebase(args) => rebase::run(host, args),
         Command::Check(args) => check::run(host, args),
         Command::Prove(args) => prove::run(host, args),
+        Command::Coverage(args) => coverage::run(host, args),
         Command::Export(args) => export::run(host, args),
     }
 }

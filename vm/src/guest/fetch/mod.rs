@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::Access;
@@ -22,6 +22,8 @@ pub(crate) struct Fetch {
     /// Relative to where jobs start.
     pub(super) guest: PathBuf,
     host: PathBuf,
+    /// Whether it is sent after each job too. Each boot then gets a folder of its own in `host`.
+    pub(super) recurs: bool,
     /// Shared by all clones, so that the command learns what its boots achieved.
     arrived: Arc<AtomicBool>,
 }
@@ -35,7 +37,18 @@ impl Fetch {
             Some(folder) if folder.as_os_str().as_bytes().ends_with(b"/") => folder.join(name),
             Some(path) => path.to_owned(),
         };
-        Fetch { guest: guest.to_owned(), host, arrived: Arc::default() }
+        Fetch { guest: guest.to_owned(), host, recurs: false, arrived: Arc::default() }
+    }
+
+    /// For a folder of the kernel's counters, which a crash or a reboot would lose.
+    pub fn recurring(guest: &Path, host: PathBuf) -> Fetch {
+        Fetch { guest: guest.to_owned(), host, recurs: true, arrived: Arc::default() }
+    }
+
+    fn for_one_boot(mut self) -> Fetch {
+        static BOOTS: AtomicUsize = AtomicUsize::new(1);
+        self.host.extend(self.recurs.then(|| BOOTS.fetch_add(1, Ordering::Relaxed).to_string()));
+        self
     }
 
     pub(super) fn check(&self) -> Result<()> {

@@ -31,7 +31,7 @@ struct Transfer {
 
 impl Receiver {
     pub fn new(fetches: Vec<Fetch>) -> Receiver {
-        Receiver { fetches, transfer: None }
+        Receiver { fetches: fetches.into_iter().map(Fetch::for_one_boot).collect(), transfer: None }
     }
 
     /// Gives what the user should be told. One file's trouble does not stop the others.
@@ -81,6 +81,7 @@ impl Transfer {
                         .with_context(|| cannot_write(&path))?;
                 }
             }
+            Piece::Link { .. } if self.fetch.recurs => {}
             Piece::Link { path, target } => {
                 let link = self.destination(&path)?;
                 if !stays_inside(as_path(&path), as_path(&target)) {

@@ -15,8 +15,10 @@ use crate::digest::{Digest, Key};
 use crate::guest::{Image, Toolbox, ToolsFrom};
 use crate::host::Host;
 use crate::kernel::{Blueprint, Kernel, Subject};
+use crate::machine::Guests;
 use crate::patches::Series;
 use crate::progress::note;
+use crate::run::history::History;
 use crate::run::programme::Selection;
 use crate::run::suite::{Leg, TestRun};
 use crate::series::memo::Memo;
@@ -168,8 +170,17 @@ impl<'a> Trial<'a> {
     fn boot(&self, kernel: &Kernel, legs: &[Leg<'_>], series: &Series) -> Result<KernelRun> {
         let Inquiry { hardware, expectations, folder, .. } = self.inquiry;
         let folder = &folder.subfolder(&format!("prefix-{}", series.patches().len()))?;
-        let run = TestRun { kernel, hardware, legs, rounds: 1, expectations, folder }
-            .run(&mut |_| Ok(()))?;
+        let run = TestRun {
+            kernel,
+            hardware,
+            legs,
+            rounds: 1,
+            guests: Guests::ONE,
+            history: &History::default(),
+            expectations,
+            folder,
+        }
+        .run(&mut |_| Ok(()))?;
         let of_problems =
             run.problems.iter().map(|problem| (Some(problem.cause), Some(&problem.reason)));
         let mut causes =

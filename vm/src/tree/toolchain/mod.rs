@@ -91,6 +91,11 @@ impl Toolchain {
         self
     }
 
+    pub(crate) fn add_kernel_flag(&mut self, flag: &str) {
+        let flags = self.settings.entry("KCFLAGS").or_default();
+        *flags = format!("{flags} {flag}").trim().to_owned();
+    }
+
     /// The compiler for the target, with its launcher and flags.
     pub(crate) fn compiler(&self) -> String {
         self.tool("CC", "gcc", "clang")

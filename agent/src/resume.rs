@@ -1,0 +1,68 @@
+//! Waits for the runner, and makes a guest that may have been saved long ago fit for this run.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, ErrorKind, Read};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use perfsieve_agent::handover::{Change, Handover, PAUSED};
+use rustix::time::{ClockId, clock_settime};
+
+use crate::link::Port;
+
+pub fn take_handover(port: &Port) -> Result<Handover> {
+    crate::log(PAUSED)?;
+    let handover = Handover::read(&mut port.device()).context("cannot read the runner's plan")?;
+    let now = handover.now.duration_since(SystemTime::UNIX_EPOCH)?;
+    clock_settime(ClockId::Realtime, now.try_into()?).context("cannot set the clock")?;
+    reseed(handover.seed).context("cannot seed the kernel's random numbers")?;
+    for (path, change) in &handover.changes {
+        apply(&Path::new("/").join(path), change, port.device())
+            .with_context(|| format!("cannot put /{} in the guest", path.display()))?;
+    }
+    Ok(handover)
+}
+
+fn apply(path: &Path, change: &Change, port: &File) -> io::Result<()> {
+    match change {
+        Change::Remove if path.symlink_metadata()?.is_dir() => fs::remove_dir(path),
+        Change::Remove => fs::remove_file(path),
+        Change::Folder => fs::create_dir(path),
+        Change::Link(target) => symlink(target, path),
+        &Change::File { mode, size } => {
+            let mut file = BufWriter::with_capacity(256 << 10, File::create(path)?);
+            if io::copy(&mut port.take(size), &mut file)? != size {
+                return Err(ErrorKind::UnexpectedEof.into());
+            }
+            let file = file.into_inner()?;
+            file.set_permissions(Permissions::from_mode(mode))?;
+            // As in the initramfs.
+            file.set_modified(SystemTime::UNIX_EPOCH)
+        }
+    }
+}
+
+fn reseed(seed: [u8; 32]) -> io::Result<()> {
+    const RNDADDENTROPY: libc::Ioctl = 0x4008_5203;
+    const RNDRESEEDCRNG: libc::Ioctl = 0x5207;
+    #[repr(C)]
+    struct Entropy {
+        bits: libc::c_int,
+        length: libc::c_int,
+        bytes: [u8; 32],
+    }
+
+    let device = File::open("/dev/urandom")?;
+    let entropy = Entropy { bits: 256, length: 32, bytes: seed };
+    for request in [RNDADDENTROPY, RNDRESEEDCRNG] {
+        // SAFETY: the first request reads a `struct rand_pool_info` with `length` bytes after it,
+        // which `entropy` is. The second takes no argument.
+        if unsafe { libc::ioctl(device.as_raw_fd(), request, &raw const entropy) } < 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    Ok(())
+}

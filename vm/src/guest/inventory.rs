@@ -1,0 +1,119 @@
+//! What an image holds, so that a guest that booted with one image can be given another.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use perfsieve_agent::Settings;
+use perfsieve_agent::handover::Change;
+use perfsieve_agent::layout::Layout;
+use serde::{Deserialize, Serialize};
+
+use super::image::{Image, Node};
+use crate::digest::{Digest, Key};
+
+/// Init has mounted something over these by the time that it pauses.
+const MOUNT_POINTS: [&str; 3] = ["dev", "proc", "sys"];
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Inventory {
+    /// Stands for what cannot be replaced once the guest runs.
+    fixed: String,
+    replaceable: BTreeMap<PathBuf, Item>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Item {
+    /// What makes it where there is nothing.
+    creation: Change,
+    content: Option<String>,
+}
+
+/// The changes from one image to another, and the files that go with them.
+pub(crate) struct Update {
+    pub changes: Vec<(PathBuf, Change)>,
+    files: Vec<Node>,
+}
+
+impl Image {
+    pub(crate) fn inventory(&self) -> Result<Inventory> {
+        let mut fixed = Key::new().with(serde_json::to_vec(&self.settings.layout.drivers)?);
+        let mut replaceable = BTreeMap::new();
+        for (path, node) in &self.nodes {
+            let item = Item::of(node)?;
+            if self.is_inits(path) || MOUNT_POINTS.iter().any(|top| path.starts_with(top)) {
+                fixed = fixed.with(serde_json::to_vec(&(path, item))?);
+            } else {
+                replaceable.insert(path.clone(), item);
+            }
+        }
+        Ok(Inventory { fixed: fixed.finish().to_string(), replaceable })
+    }
+
+    /// The same files, with an init that waits to be told the rest.
+    pub(crate) fn pausing(&self) -> Image {
+        let layout = Layout { drivers: self.settings.layout.drivers.clone(), ..Layout::default() };
+        let mut image = self.clone();
+        image.settings = Settings { layout, pauses: true };
+        image
+    }
+
+    /// From `old` to this image, whose own inventory is `new`.
+    pub(crate) fn update(&self, old: &Inventory, new: &Inventory) -> Update {
+        let (old, new) = (&old.replaceable, &new.replaceable);
+        // Backwards, a folder is empty by the time that it is removed.
+        let stale = old.iter().rev().filter(|(path, item)| new.get(*path) != Some(item));
+        let fresh = Vec::from_iter(new.iter().filter(|(path, item)| old.get(*path) != Some(item)));
+        let removals = stale.map(|(path, _)| (path.clone(), Change::Remove));
+        let creations = fresh.iter().map(|(path, item)| ((*path).clone(), item.creation.clone()));
+        Update {
+            changes: removals.chain(creations).collect(),
+            files: fresh.iter().map(|(path, _)| self.nodes[*path].clone()).collect(),
+        }
+    }
+}
+
+impl Inventory {
+    /// One guest can be given the other's files only if this is the same for both.
+    pub fn fixed_part(&self) -> &str {
+        &self.fixed
+    }
+}
+
+impl Item {
+    fn of(node: &Node) -> Result<Item> {
+        let (creation, content) = match node {
+            Node::Folder => (Change::Folder, None),
+            Node::Link(target) => (Change::Link(target.into()), None),
+            Node::Bytes(bytes) => {
+                (Change::File { mode: 0o644, size: bytes.len() as u64 }, Some(Digest::of(bytes)))
+            }
+            &Node::File { ref source, mode, size } => {
+                (Change::File { mode, size }, Some(Digest::of_file(source)?))
+            }
+        };
+        Ok(Item { creation, content: content.map(|digest| digest.to_string()) })
+    }
+}
+
+impl Update {
+    pub fn size(&self) -> u64 {
+        self.files.iter().map(Node::size).sum()
+    }
+
+    pub fn write_files(&self, port: &mut impl Write) -> Result<()> {
+        self.files.iter().try_for_each(|node| match node {
+            Node::File { source, size, .. } => copy(source, *size, port),
+            Node::Bytes(bytes) => Ok(port.write_all(bytes)?),
+            Node::Folder | Node::Link(_) => Ok(()),
+        })
+    }
+}
+
+fn copy(source: &Path, size: u64, port: &mut impl Write) -> Result<()> {
+    let copied = io::copy(&mut File::open(source)?.take(size), port)?;
+    ensure!(copied == size, "{} shrank while it was being copied", source.display());
+    Ok(())
+}

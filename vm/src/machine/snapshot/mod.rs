@@ -1,0 +1,153 @@
+//! Starts a guest from a snapshot of an earlier boot, or takes one for the next.
+//!
+//! Init pauses before it knows its jobs or has mounted a share, and is saved there. Only a boot in
+//! which the kernel reported nothing is kept, so a faulty kernel boots, and is judged, each time.
+
+mod monitor;
+mod store;
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::net::UnixStream;
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use perfsieve_agent::Settling;
+use perfsieve_agent::handover::Handover;
+use perfsieve_protocol::{Link, Plan};
+
+use self::monitor::Monitor;
+use self::store::{Record, Slot};
+use super::command_line::{arguments_for_init, arguments_for_snapshots};
+use super::guest::Boot;
+use super::qemu::{self, Origin};
+use super::{Backend, Clock, Guest, Machine, emulation};
+use crate::cache::Cache;
+use crate::digest::{Digest, Key};
+use crate::guest::{Inventory, Update};
+use crate::process::describe;
+use crate::progress::note_once;
+use crate::verdict::expectations::Expectations;
+use crate::verdict::session::Stage;
+
+/// A guest with more files than this would crowd kernels out of the cache.
+const LARGEST_IMAGE: u64 = 256 << 20;
+/// More than this takes longer over the port than a boot does.
+const LARGEST_UPDATE: u64 = 32 << 20;
+
+/// For the console's log, which would otherwise pass an old boot off as this run's.
+const RESTORED: &str = "[the boot above is that of a snapshot; --fresh-boot boots anew]\n";
+
+impl Machine<'_> {
+    /// A saved guest would remember an old disk, and QEMU cannot save every device that a user may
+    /// add. Counted instructions would include the handover's.
+    pub(super) fn takes_snapshots(&self) -> bool {
+        let attachments = &self.image.attachments;
+        !self.hardware.fresh_boot
+            && self.hardware.backend == Backend::Qemu
+            && self.link == Link::Virtio
+            && self.clock == Clock::Real
+            && !self.accelerator.is_exact()
+            && self.gdb_socket.is_none()
+            && attachments.disks.is_empty()
+            && attachments.qemu_arguments.is_empty()
+            && self.image.size() <= LARGEST_IMAGE
+    }
+
+    pub(super) fn restore_or_boot<'e>(
+        &self,
+        plan: &Plan,
+        allowed: &'e Expectations,
+    ) -> Result<(Guest<'e>, Stage)> {
+        let inventory = self.image.inventory()?;
+        let slot = Slot { cache: Cache::open()?, key: self.snapshot_key(&inventory)? };
+        if let Some((record, state)) = slot.open()? {
+            let update = self.image.update(&record.inventory, &inventory);
+            if update.size() <= LARGEST_UPDATE
+                && let Some(restored) = self.restore(record, state, update, plan, allowed)?
+            {
+                return Ok(restored);
+            }
+            slot.discard()?;
+        }
+        self.boot_and_save(&slot, inventory, plan, allowed)
+    }
+
+    /// Gives nothing if the guest does not come up: only a real boot can say whose fault that is.
+    fn restore<'e>(
+        &self,
+        record: Record,
+        state: File,
+        update: Update,
+        plan: &Plan,
+        allowed: &'e Expectations,
+    ) -> Result<Option<(Guest<'e>, Stage)>> {
+        let (stream, qemus_end) = UnixStream::pair()?;
+        let files = self.boot_folder()?;
+        let started = qemu::start_from(self, Origin::Saved(qemus_end.into()), files.path())?;
+        if monitor::load(state, stream).ok() != Some(record.checksum) {
+            return Ok(None);
+        }
+        let mut guest = self.watch(started, record.console + RESTORED, plan, allowed, files)?;
+        guest.hand_over(self.handover(plan, &update)?, update)?;
+        let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
+        Ok(stage.guest_is_alive().then_some((guest, stage)))
+    }
+
+    fn boot_and_save<'e>(
+        &self,
+        slot: &Slot,
+        inventory: Inventory,
+        plan: &Plan,
+        allowed: &'e Expectations,
+    ) -> Result<(Guest<'e>, Stage)> {
+        let (socket, qemus_end) = UnixStream::pair()?;
+        let files = self.boot_folder()?;
+        let started = qemu::start_from(self, Origin::Savable(qemus_end.into()), files.path())?;
+        let mut guest = self.watch(started, String::new(), plan, allowed, files)?;
+        let console = match guest.boot_until_paused(self.boot_deadline())? {
+            Boot::Paused { console } => console,
+            Boot::Ended(stage) => return Ok((guest, stage)),
+        };
+        let saved = slot
+            .draft()
+            .and_then(|draft| Ok((Monitor::open(socket)?.save(&draft.state())?, draft)));
+        let update = self.image.update(&inventory, &inventory);
+        guest.hand_over(self.handover(plan, &update)?, update)?;
+        let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
+        if stage.guest_is_alive() && stage.splats.is_empty() {
+            let kept = saved.and_then(|(checksum, draft)| {
+                slot.keep(&draft, &Record { checksum, console, inventory })
+            });
+            if let Err(error) = kept {
+                note_once(&format!("warning: cannot keep a snapshot of the guest: {error:#}"));
+            }
+        }
+        Ok((guest, stage))
+    }
+
+    fn handover(&self, plan: &Plan, update: &Update) -> Result<Handover> {
+        let mut seed = [0; 32];
+        File::open("/dev/urandom")?.read_exact(&mut seed).context("cannot read /dev/urandom")?;
+        Ok(Handover {
+            plan: plan.clone(),
+            layout: self.image.settings.layout.clone(),
+            settling: Settling::on_command_line(&arguments_for_init(self))?,
+            now: SystemTime::now(),
+            seed,
+            changes: update.changes.clone(),
+        })
+    }
+
+    /// The host's boot stands for its processor's features and clock rate, which the guest has noted.
+    fn snapshot_key(&self, inventory: &Inventory) -> Result<Digest> {
+        Ok(Key::new()
+            .with(fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default())
+            .with(emulation::qemu_identity(self.hardware.arch)?)
+            .with(describe(&qemu::hardware(self, "".as_ref())?))
+            .with(arguments_for_snapshots(self))
+            .with(Digest::of_file(&self.kernel.image)?)
+            .with(inventory.fixed_part())
+            .finish())
+    }
+}

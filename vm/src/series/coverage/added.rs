@@ -1,0 +1,108 @@
+//! Which lines of the final tree each patch or commit has added. A line that a later one rewrites
+//! is the later one's.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::error::usage;
+use crate::patches::Series;
+use crate::patches::git::Git;
+use crate::series::repository::Repository;
+use crate::source::Source;
+
+const UNCOMMITTED: &str = "uncommitted edits";
+
+/// A patch, a commit or the uncommitted edits.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Change {
+    pub name: String,
+    /// Line numbers, by file. Only code of the kernel itself is here.
+    pub lines: BTreeMap<String, BTreeSet<u32>>,
+}
+
+/// `series` must apply.
+pub(crate) fn by_patches(source: &Source, series: &Series) -> Result<Vec<Change>> {
+    let copy = series.copy_touched(source.dir())?;
+    let repository = Repository::init(copy.path())?;
+    let commit = || {
+        repository.git(["commit", "--quiet", "--allow-empty", "--message", "step"]).run()?;
+        repository.resolve("HEAD")
+    };
+    repository.git(["add", "--all", "--force"]).run()?;
+    let (base, mut changes) = (commit()?, Vec::new());
+    for patch in series.patches() {
+        let apply = repository.git(["apply", "--index", "--whitespace=nowarn"]);
+        apply.input(patch.diff.text()).run().with_context(|| patch.name.clone())?;
+        changes.push((commit()?, Change { name: patch.name.clone(), ..Change::default() }));
+    }
+    blame_all(copy.path(), &base, &mut changes)?;
+    Ok(changes.into_iter().map(|(_, change)| change).collect())
+}
+
+/// The commits that `revision` lacks, and the edits on top of them. Nothing is written to the tree.
+pub(crate) fn since(source: &Source, revision: &str) -> Result<Vec<Change>> {
+    let (tree, place) = (source.dir(), source.dir().display());
+    let Some(manifest) = source.manifest().filter(|_| tree.join(".git").exists()) else {
+        return Err(usage("--since needs a --kernel-src that is the top of a git tree"));
+    };
+    let git = || Git::in_repository(tree);
+    let base = git().args(["merge-base", "--end-of-options", revision, "HEAD"]).text();
+    let base =
+        base.map_err(|_| usage(format!("`{revision}` is no commit in the history of {place}")))?;
+
+    let log = git().args(["rev-list", "--reverse", "--no-commit-header", "--format=%H %h %s"]);
+    let log = log.arg(format!("{base}..HEAD")).text()?;
+    let change = |name: &str| Change { name: name.to_owned(), ..Change::default() };
+    let commits = log.lines().filter_map(|line| line.split_once(' '));
+    let mut changes = Vec::from_iter(commits.map(|(id, name)| (id.to_owned(), change(name))));
+    changes.push(("0".repeat(base.len()), change(UNCOMMITTED)));
+    blame_all(tree, &base, &mut changes)?;
+
+    let (_, mut uncommitted) = changes.pop().expect("just pushed");
+    let tracked = git().args(["ls-files", "-z"]).text()?;
+    let tracked: HashSet<&str> = tracked.split('\0').collect();
+    for name in manifest.names().filter(|name| is_kernel_code(name) && !tracked.contains(name)) {
+        let count = crate::files::read_or_empty(&tree.join(name))?.lines().count() as u32;
+        uncommitted.lines.insert(name.to_owned(), (1..=count).collect());
+    }
+    let mut changes = Vec::from_iter(changes.into_iter().map(|(_, change)| change));
+    changes.extend(Some(uncommitted).filter(|it| !it.lines.is_empty()));
+    // These fail if a file was edited after the run looked at it, and so has other line numbers.
+    for name in changes.iter().flat_map(|change| change.lines.keys()) {
+        source.read(name)?;
+    }
+    Ok(changes)
+}
+
+/// `changes` has each with the id of its commit.
+fn blame_all(tree: &Path, base: &str, changes: &mut [(String, Change)]) -> Result<()> {
+    let git = || Git::in_repository(tree);
+    // Unlike `git diff` this never refreshes the index, and unlike `--name-only` it compares content.
+    let listing =
+        git().args(["diff-index", "--numstat", "--diff-filter=d", "-z", base, "--"]).text()?;
+    let names = listing.split('\0').filter_map(|line| line.splitn(3, '\t').nth(2));
+    for name in names.filter(|name| is_kernel_code(name)) {
+        let blame = git().args(["blame", "--incremental", "--ignore-revs-file="]);
+        let blame = blame.arg(format!("^{base}")).args(["--", name]).text()?;
+        for (id, lines) in blame.lines().filter_map(stretch) {
+            if let Some((_, change)) = changes.iter_mut().find(|(own, _)| own == id) {
+                change.lines.entry(name.to_owned()).or_default().extend(lines);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// `COMMIT FIRST-LINE-THERE FIRST-LINE-HERE COUNT`
+fn stretch(line: &str) -> Option<(&str, std::ops::Range<u32>)> {
+    let [id, _, first, count] = Vec::from_iter(line.split(' '))[..] else { return None };
+    let first: u32 = first.parse().ok()?;
+    Some((id, first..first.checked_add(count.parse().ok()?)?))
+}
+
+fn is_kernel_code(name: &str) -> bool {
+    [".c", ".h", ".S", ".rs"].iter().any(|suffix| name.ends_with(suffix))
+        && !["Documentation/", "scripts/", "tools/", "usr/"].iter().any(|top| name.starts_with(top))
+}

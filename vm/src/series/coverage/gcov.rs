@@ -1,0 +1,172 @@
+//! Has the compiler's own gcov read the kernel's counters.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Component, Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use regex::Regex;
+
+use crate::process;
+use crate::tree::Toolchain;
+
+/// How often each line that has code ran, by file.
+pub(super) type Counts = BTreeMap<String, BTreeMap<u32, u64>>;
+
+pub(crate) struct Gcov {
+    /// The program, and its first arguments.
+    words: Vec<String>,
+}
+
+impl Gcov {
+    /// `GCOV`, or else the one beside the compiler. It must be of the compiler's version.
+    pub fn find(toolchain: &Toolchain) -> Result<Gcov> {
+        let compiler = toolchain.compiler();
+        let chosen = env::var("GCOV").ok().filter(|it| !it.trim().is_empty());
+        let gcov = chosen.unwrap_or_else(|| beside(&compiler));
+        let wanted = Toolchain::version_of(&compiler)?;
+        let advice = format!("set GCOV to the gcov of `{compiler}`");
+        let found = Toolchain::version_of(&gcov).context(advice.clone())?;
+        let (wanted, found) = (family_and_version(&wanted), family_and_version(&found));
+        ensure!(wanted == found, "`{gcov}` is of {found}, but the compiler is {wanted}; {advice}");
+        Ok(Gcov { words: gcov.split_whitespace().map(String::from).collect() })
+    }
+
+    /// Adds the counts of the objects whose notes are at `notes`, with any data beside them.
+    /// `build_folder` is directly inside a tree that has the files of interest.
+    pub(super) fn read(
+        &self,
+        build_folder: &Path,
+        notes: &[PathBuf],
+        counts: &mut Counts,
+    ) -> Result<()> {
+        for notes in notes {
+            let mut gcov = Command::new(&self.words[0]);
+            gcov.args(&self.words[1..]).arg("--stdout").arg(notes).current_dir(build_folder);
+            let output = process::capture(gcov.env("LC_ALL", "C"))?;
+            let complaints = String::from_utf8_lossy(&output.stderr);
+            let mut complaints = complaints.lines().filter(|line| !is_harmless(line));
+            let complaint = complaints.next();
+            ensure!(
+                output.status.success() && complaint.is_none(),
+                "`{}` cannot read the counters: {}",
+                self.words.join(" "),
+                complaint.unwrap_or("it failed")
+            );
+            add_listing(&String::from_utf8_lossy(&output.stdout), counts);
+        }
+        Ok(())
+    }
+}
+
+/// Most headers are not laid out, and a module that was never loaded has no data.
+fn is_harmless(complaint: &str) -> bool {
+    [
+        "Cannot open source file",
+        "No such file",
+        "assuming not executed",
+        "newer than notes file",
+        "only displayed once",
+    ]
+    .iter()
+    .any(|text| complaint.contains(text))
+}
+
+fn beside(compiler: &str) -> String {
+    let program =
+        compiler.split_whitespace().rfind(|word| !word.starts_with('-')).unwrap_or_default();
+    match (program.rsplit_once("clang"), program.rsplit_once("gcc")) {
+        (Some((before, after)), _) if !after.contains('/') => {
+            format!("{before}llvm-cov{after} gcov")
+        }
+        (_, Some((before, after))) if !after.contains('/') => format!("{before}gcov{after}"),
+        _ => "gcov".to_owned(),
+    }
+}
+
+/// As in `gcc 12.2`. The files' format changes with the second number.
+fn family_and_version(answer: &str) -> String {
+    let is_llvm = answer.contains("clang") || answer.contains("LLVM");
+    let plain = Regex::new(r"\([^)]*\)").expect("valid").replace_all(answer, "");
+    let version =
+        Regex::new(r"\s(\d+\.\d+)").expect("valid").captures(&plain).map(|it| it[1].to_owned());
+    format!("{} {}", if is_llvm { "LLVM" } else { "gcc" }, version.as_deref().unwrap_or("?"))
+}
+
+/// Each line is `COUNT:NUMBER:TEXT`. Functions that share lines are listed again after their sum.
+fn add_listing(listing: &str, counts: &mut Counts) {
+    let (mut file, mut last) = (String::new(), 0);
+    for line in listing.lines() {
+        let [count, number, text] = Vec::from_iter(line.splitn(3, ':'))[..] else { continue };
+        let Ok(number) = number.trim().parse::<u32>() else { continue };
+        if let Some(path) = text.strip_prefix("Source:").filter(|_| number == 0) {
+            (file, last) = (in_tree(Path::new(path)), 0);
+        } else if number > last {
+            last = number;
+            let count = match count.trim().trim_end_matches('*') {
+                "#####" | "=====" => Some(0),
+                digits => digits.parse::<u64>().ok(),
+            };
+            if let Some(count) = count {
+                let total = counts.entry(file.clone()).or_default().entry(number).or_default();
+                *total = total.saturating_add(count);
+            }
+        }
+    }
+}
+
+/// `path` starts in the build folder.
+fn in_tree(path: &Path) -> String {
+    let mut resolved = PathBuf::from("build folder");
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(resolved.pop()),
+            Component::CurDir => {}
+            other => resolved.push(other),
+        }
+    }
+    resolved.display().to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_listing_adds_each_line_once_whatever_the_source_says() {
+        let listing = "        -:    0:Source:../kernel/a/../b.c
+        -:    1:Source:c.c
+       3*:    2:DEFINE(x: 9:y)
+------------------
+first:
+        2:    2:DEFINE(x: 9:y)
+------------------
+    #####:    3:	return;
+        -:    0:Source:./../include/c.h
+        4:    1:f();
+";
+        let mut counts = Counts::new();
+        add_listing(listing, &mut counts);
+        add_listing(listing, &mut counts);
+        assert_eq!(format!("{counts:?}"), r#"{"include/c.h": {1: 8}, "kernel/b.c": {2: 6, 3: 0}}"#);
+    }
+
+    #[test]
+    fn gcov_is_found_beside_the_compiler() {
+        let compilers =
+            ["ccache gcc-13 -m64", "/opt/gcc/bin/aarch64-linux-gcc", "clang-19", "/opt/gcc/cc"];
+        let expected = ["gcov-13", "/opt/gcc/bin/aarch64-linux-gcov", "llvm-cov-19 gcov", "gcov"];
+        assert_eq!(compilers.map(beside), expected);
+    }
+
+    #[test]
+    fn versions_are_compared_without_the_packagers_part() {
+        let answers = [
+            "gcov (Debian 12.2.0-14) 12.2.0\n",
+            "gcc (x 1.2) 15.1.1 2025",
+            "Debian LLVM version 19.1.7",
+        ];
+        assert_eq!(answers.map(family_and_version), ["gcc 12.2", "gcc 15.1", "LLVM 19.1"]);
+    }
+}
