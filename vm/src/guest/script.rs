@@ -85,8 +85,7 @@ impl Image {
     }
 
     fn busybox(&self) -> Result<PathBuf> {
-        let found = self.platform.which("busybox");
-        found.context("the guest needs busybox; the `doctor` command names what is missing")
+        super::tools::busybox(&self.platform).context("the guest needs busybox")
     }
 
     fn is_applet(&self, name: &OsStr) -> Result<bool> {

@@ -135,9 +135,7 @@ impl<'a> Toolbox<'a> {
     /// Builds or finds one tool.
     pub fn provide(&self, tool: Tool) -> Result<PathBuf> {
         match tool {
-            Tool::Busybox => Platform::open(self.host, self.arch)?
-                .which("busybox")
-                .context("it is not installed; the `doctor` command names what is missing"),
+            Tool::Busybox => busybox(&Platform::open(self.host, self.arch)?),
             Tool::Perf => self.build_in_tree(userspace::perf_for),
             Tool::UpstreamPerf => userspace::upstream_perf_for(self.host, self.arch),
             Tool::UpstreamFilterTest => userspace::upstream_filter_test(self.host),
@@ -155,4 +153,9 @@ impl<'a> Toolbox<'a> {
         let ours = Blueprint::ours(self.host, self.base, self.arch)?;
         build(self.host, self.arch, &ours.source, &ours.series)
     }
+}
+
+pub(super) fn busybox(platform: &Platform) -> Result<PathBuf> {
+    let found = platform.which("busybox");
+    found.context("it is not installed; the `doctor` command names what is missing")
 }

@@ -29,6 +29,15 @@ pub(super) fn shared(cgroups: &[Cgroup; 2]) -> Result<Event> {
 
 /// A process in each cgroup takes `rounds` turns. The second works twice as long as the first.
 pub(super) fn take_turns(cgroups: &[Cgroup; 2], rounds: u32, turn: Duration) -> Result<()> {
+    players(cgroups, rounds, turn)?()
+}
+
+/// Gives what makes them take their turns. Joining a cgroup is mostly a long wait, and is over by then.
+pub(super) fn players(
+    cgroups: &[Cgroup; 2],
+    rounds: u32,
+    turn: Duration,
+) -> Result<impl FnOnce() -> Result<()> + use<>> {
     let (pings, mut ping) = io::pipe()?;
     let (pongs, pong) = io::pipe()?;
     ping.write_all(&[0])?;
@@ -45,8 +54,10 @@ pub(super) fn take_turns(cgroups: &[Cgroup; 2], rounds: u32, turn: Duration) -> 
     // A reader stays open for the last wake-up, which nobody waits for.
     let mut first = player(&cgroups[0], pings.try_clone()?, pong, turn)?;
     let second = player(&cgroups[1], pongs, ping, 2 * turn)?;
-    first.start()?;
-    second.finish().and(first.finish())
+    Ok(move || {
+        first.start()?;
+        second.finish().and(first.finish())
+    })
 }
 
 pub(super) fn two_cgroups() -> Result<[Cgroup; 2]> {

@@ -38,11 +38,9 @@ struct Witnessed {
 impl Witnessed {
     /// Enabling `event` enables both.
     fn open(event: EventBuilder) -> Result<Self> {
-        Self::with_period(event, PERIOD)
-    }
-
-    fn with_period(event: EventBuilder, period: u64) -> Result<Self> {
-        let event = event.period(period).attr(monotonic_clock).ring_pages(1024).open()?;
+        let mut period = 0;
+        let event = event.attr(|attr| period = attr.sample_period);
+        let event = event.attr(monotonic_clock).ring_pages(1024).open()?;
         let witness = Event::cycles(period).sample(Fields::IP | Fields::CALLCHAIN);
         let witness = witness.attr(monotonic_clock).ring_pages(1024).group(&event).open()?;
         Ok(Self { event, witness })

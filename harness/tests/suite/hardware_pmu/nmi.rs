@@ -9,7 +9,7 @@ use perfsieve_harness::{
     Bpf, Cgroup, Event, Fields, Record, Sample, Target, objects, pin_to_cpu, skip,
 };
 
-use super::cgroups::{shared, take_turns, two_cgroups};
+use super::cgroups::{players, shared, take_turns, two_cgroups};
 use super::symbols::Symbols;
 use super::{PERIOD, Pmu, Witnessed};
 use crate::support::{LOADABLE, Observer, Source, Trigger, only};
@@ -64,7 +64,7 @@ fn inside_a_filter_neither_record_is_harmed_and_the_loss_is_counted() -> Result<
     until_inside("observe", || {
         inner.keep_every(8)?;
         let cycles = Event::cycles(OFTEN).sample(inner.loads).filter(&inner);
-        let mut pair = Witnessed::with_period(cycles, OFTEN)?;
+        let mut pair = Witnessed::open(cycles)?;
         let recorded = pair.event.while_enabled(|| calls.record(|| trigger.hit(HITS)))??;
 
         assert_eq!(recorded.len() as u64, HITS);
@@ -88,7 +88,7 @@ fn inside_the_gates_kfunc_every_overflow_is_kept_or_held_back() -> Result<()> {
     let move_gate = |delta: i32| bpf.set("delta", delta).map(|()| marked_syscall(0));
 
     until_inside("bpf_perf_event_gate_add", || {
-        let mut pair = Witnessed::with_period(Event::cycles(OFTEN).sample(Fields::IP), OFTEN)?;
+        let mut pair = Witnessed::open(Event::cycles(OFTEN).sample(Fields::IP))?;
         bpf.set_slot("events", 0, &pair.event)?;
         pair.event
             .while_enabled(|| (0..1000).try_for_each(|_| move_gate(1).and(move_gate(-1))))??;
@@ -145,9 +145,8 @@ fn with_interrupts_off_the_filter_sees_the_record() -> Result<()> {
     let mut event = source.ring_pages(256).filter(&observer).open()?;
 
     until_inside("__switch_to", || {
-        event.enable()?;
-        take_turns(&cgroups, 1000, Duration::ZERO)?;
-        event.disable()?;
+        // The observer has room for only the first samples.
+        event.while_enabled(players(&cgroups, 1000, Duration::ZERO)?)??;
 
         let samples = event.samples()?;
         assert_eq!(observer.take_samples()?, samples.each(|sample| only(LOADABLE, sample)));
