@@ -68,6 +68,7 @@ impl<'a, 'o> Ledger<'a, 'o> {
     /// Takes over what a branch has kept.
     pub fn absorb(&mut self, branch: KernelRun) {
         self.run.boots += branch.boots;
+        self.run.version = self.run.version.take().or(branch.version);
         branch.accelerator.split("; ").for_each(|accelerator| self.note_accelerator(accelerator));
         self.add_new(branch.problems, &branch.allowed_splats);
     }

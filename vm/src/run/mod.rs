@@ -10,6 +10,7 @@ pub(crate) mod history;
 mod ledger;
 mod processes;
 pub(crate) mod programme;
+mod stint;
 pub mod suite;
 pub mod terminal;
 

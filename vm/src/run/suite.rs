@@ -1,4 +1,4 @@
-//! Runs tests on one kernel, booting again whenever a test has left it in doubt.
+//! Runs tests on one kernel.
 
 use std::time::Instant;
 
@@ -6,15 +6,16 @@ use anyhow::Result;
 
 use super::decode::decode;
 use super::describe::while_running;
+use super::fleet;
 use super::history::History;
-use super::ledger::{Ledger, Turn};
-use super::{boots, fleet, processes};
+use super::ledger::Ledger;
+use super::stint::Stint;
 #[allow(deprecated, reason = "released here")]
 pub use crate::compat::run::SuiteRun;
 use crate::guest::Image;
 use crate::kernel::Kernel;
 use crate::machine::{Clock, Guests, Hardware, Machine};
-use crate::progress::note;
+use crate::progress::{note, note_once};
 use crate::run_folder::RunFolder;
 use crate::suite::Style;
 use crate::verdict::expectations::Expectations;
@@ -51,7 +52,7 @@ impl TestRun<'_> {
         let outputs = self.folder.subfolder("tests")?;
         let mut ledger = Ledger::new(&expectations, &outputs, observer);
         while_running(self.folder, self.kernel, self.hardware.backend, self.hardware.arch, || {
-            self.legs.iter().try_for_each(|leg| self.run_leg(leg, &mut ledger))
+            self.run_all(&mut ledger)
         })?;
 
         let mut run = ledger.run;
@@ -71,92 +72,41 @@ impl TestRun<'_> {
         })
     }
 
-    fn run_leg(&self, leg: &Leg<'_>, ledger: &mut Ledger<'_, '_>) -> Result<()> {
+    fn run_all(&self, ledger: &mut Ledger<'_, '_>) -> Result<()> {
+        let mut stints = Vec::new();
+        self.legs.iter().try_for_each(|leg| self.stints_of(leg).map(|it| stints.extend(it)))?;
+        let turns = stints.iter().map(|stint| stint.queue.len()).sum();
+        let room = stints.iter().map(|stint| self.guests.count_for(&stint.machine)).min();
+        let (guests, label) = (room.unwrap_or(1).min(turns), &self.kernel.label);
+        if guests > 1 {
+            for stint in &stints {
+                note_once(&format!("Booting {label} in {guests} guests {}", stint.terms()));
+            }
+            return fleet::run(&stints, (guests, self.history), self.folder, ledger);
+        }
+        stints.into_iter().try_for_each(|stint| {
+            note(format_args!("Booting {label} {}", stint.terms()));
+            stint.run(ledger)
+        })
+    }
+
+    /// Exact cycles rule out CPUs in parallel, so the tests that need them get guests of their own.
+    fn stints_of<'l>(&'l self, leg: &'l Leg<'_>) -> Result<Vec<Stint<'l>>> {
         let hardware = self.hardware.clone();
-        let mut machine =
+        let machine =
             Machine::assemble(self.kernel, hardware, &leg.image, self.folder, Clock::Real)?;
         let needs_exact_cycles = |test: &&Test| {
             matches!(leg.style, Style::Processes(suite) if suite.needs_exact_cycles(test))
                 && machine.has_inexact_cycles()
         };
-        // Exact cycles rule out CPUs in parallel, so those tests get guests of their own.
         let (exact, usual): (Vec<_>, Vec<_>) = leg.tests.iter().partition(needs_exact_cycles);
-        if !usual.is_empty() {
-            self.run_on(&mut machine, leg.style, &usual, ledger)?;
-        }
-        if !exact.is_empty() {
-            machine.make_cycles_exact();
-            self.run_on(&mut machine, leg.style, &exact, ledger)?;
-        }
-        ledger.run.version = machine.version.or(ledger.run.version.take());
-        Ok(())
-    }
-
-    fn run_on(
-        &self,
-        machine: &mut Machine<'_>,
-        style: Style<'_>,
-        tests: &[&Test],
-        ledger: &mut Ledger<'_, '_>,
-    ) -> Result<()> {
-        let in_round = |round| tests.iter().map(move |&test| (test, round));
-        let queue = Vec::from_iter((1..=self.rounds).flat_map(in_round));
-        let limit = match style {
-            Style::Processes(suite) => {
-                let limits = tests.iter().map(|test| processes::deadline(machine, suite, test));
-                limits.min().unwrap_or_else(|| machine.test_deadline())
-            }
-            Style::Boots(_) => machine.long_deadline(),
+        let mut exact_machine = machine.twin(self.folder);
+        exact_machine.make_cycles_exact();
+        let stint = |(machine, tests): (Machine<'l>, Vec<&'l Test>)| {
+            let in_round = |round| tests.iter().map(move |&test| (test, round));
+            let queue = Vec::from_iter((1..=self.rounds).flat_map(in_round));
+            (!queue.is_empty()).then_some(Stint { machine, style: leg.style, queue })
         };
-        let guests = match style {
-            Style::Processes(_) => self.guests.count_for(machine).min(queue.len()),
-            // One boot runs them all.
-            Style::Boots(_) => 1,
-        };
-        note(format_args!(
-            "Booting {}{} with {}; a test may take {} s",
-            self.kernel.label,
-            if guests > 1 { format!(" in {guests} guests") } else { String::new() },
-            machine.accelerator,
-            limit.as_secs_f64(),
-        ));
-
-        match style {
-            Style::Processes(suite) if guests > 1 => {
-                let owners =
-                    self.history.spread(&Vec::from_iter(queue.iter().map(|it| it.0)), guests);
-                fleet::run(
-                    machine,
-                    self.folder,
-                    (&queue, &owners),
-                    ledger,
-                    &|machine, turns, ledger| {
-                        work_through(machine, Style::Processes(suite), turns, ledger)
-                    },
-                )
-            }
-            _ => work_through(machine, style, &queue, ledger),
-        }
+        Ok([(machine, usual), (exact_machine, exact)].into_iter().filter_map(stint).collect())
     }
-}
-
-fn work_through(
-    machine: &mut Machine<'_>,
-    style: Style<'_>,
-    mut queue: &[Turn<'_>],
-    ledger: &mut Ledger<'_, '_>,
-) -> Result<()> {
-    while !queue.is_empty() {
-        let done = match style {
-            Style::Processes(suite) => processes::boot_and_run(machine, suite, queue, ledger)?,
-            Style::Boots(suite) => boots::boot_and_read(machine, suite, queue, ledger)?,
-        };
-        if done == 0 {
-            ledger.give_up(queue)?;
-            break;
-        }
-        queue = &queue[done..];
-    }
-    ledger.note_accelerator(&machine.accelerator.to_string());
-    Ok(())
 }

@@ -64,7 +64,7 @@ pub(crate) trait Processes: Sync {
     fn reader(&self, test: &Test) -> Box<dyn Reader>;
 }
 
-pub(crate) trait Boots {
+pub(crate) trait Boots: Sync {
     /// The kernel arguments that run the first of `queue`, and how many of `queue` they run.
     fn arguments(&self, queue: &[&Test]) -> (String, usize);
 

@@ -32,6 +32,33 @@ fn variants_share_a_tree_and_compile_only_what_differs() {
 }
 
 #[test]
+fn a_tree_of_the_tarballs_release_starts_from_the_tarballs_build_and_they_take_turns() {
+    let toy = Toy::new().packed();
+    toy.write_patch("a.patch", "kernel/a.c", &variable("a", "stock-a"), &variable("a", "new-a"));
+    let of_tarball = |patches| values(&Outcome::of(&mut toy.build(patches)).image());
+    let of_tree = || {
+        let arguments = ["build", "kernel", "-j1", "--patches", "none", "--kernel-src", Toy::TREE];
+        values(&Outcome::of(&mut toy.perfsieve(&arguments)).image())
+    };
+    of_tarball("none");
+    toy.actions();
+
+    toy.write_source("kernel/c.c", &variable("c", "mine"));
+    assert_eq!(of_tree(), ["stock-a", "stock-b", "mine"]);
+    assert!(
+        toy.actions().into_iter().filter(|it| it.starts_with("compile")).eq(["compile kernel/c.c"])
+    );
+
+    toy.in_tree("rm kernel/b.c");
+    assert_eq!(of_tree(), ["stock-a", "mine"]);
+    assert_eq!(of_tarball("a.patch"), ["new-a", "stock-b"]);
+    toy.set_release("6.1.8");
+    toy.actions();
+    assert_eq!(of_tree(), ["stock-a", "mine"]);
+    assert_eq!(toy.shell("ls cache/work | grep -c ^kernel-"), "1\n");
+}
+
+#[test]
 fn patches_to_perf_and_documentation_must_apply_but_build_nothing() {
     let toy = Toy::new().packed();
     let stock = Outcome::of(&mut toy.build("none")).image();
@@ -79,7 +106,7 @@ fn a_developers_tree_is_followed_and_never_changed() {
         assert_eq!(build(), ["stock-a", "stock-b"]);
         toy.actions();
 
-        in_tree("touch kernel/a.c; echo more >>Documentation/a.rst");
+        in_tree("touch kernel/a.c; echo more | tee -a Documentation/a.rst README tools/perf/a.c");
         assert_eq!(build(), ["stock-a", "stock-b"]);
         assert_eq!(toy.actions(), NOTHING);
 

@@ -4,13 +4,17 @@ mod accelerator;
 mod arm64;
 mod commands;
 mod contents;
+mod coverage;
+mod fleet;
 mod interruptions;
 mod long;
 mod provoked;
 mod reports;
+mod snapshots;
 mod suites;
 mod tree_suites;
 mod verdicts;
+mod watch;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

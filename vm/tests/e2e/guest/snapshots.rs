@@ -1,0 +1,162 @@
+//! A guest that starts from a snapshot cannot be told from one that has booted, but by its speed.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+use rstest::rstest;
+
+use super::{Run, assert_holds};
+use crate::toy::Outcome;
+
+const RESTORED: &str = "the boot above is that of a snapshot";
+
+/// A run whose kernel has a command line, and so a snapshot, that no other test's has.
+struct Own(Run);
+
+impl Own {
+    fn new() -> Own {
+        Own(Run::new())
+    }
+
+    fn mark(&self) -> String {
+        format!("test.mark={}", self.0.path("").display().to_string().replace([' ', ','], ""))
+    }
+
+    fn command(&self, subcommand: &str) -> Command {
+        let _ = fs::remove_dir_all(self.0.path("run"));
+        let mut command = self.0.command(subcommand);
+        command.args(["--append", &self.mark()]);
+        command
+    }
+
+    /// The script's output, and whether its guest came from a snapshot.
+    fn shell(&self, options: &[&str], script: &str) -> (String, bool) {
+        let outcome = Outcome::of(self.command("vm-run").args(options).args(["sh", "-ec", script]));
+        (outcome.expect(0).stdout, self.0.read("run/console.log").contains(RESTORED))
+    }
+
+    fn snapshots(&self) -> Vec<PathBuf> {
+        let store = perfsieve::cache::Cache::open().unwrap().root().join("store");
+        let entries = fs::read_dir(store).unwrap().map(|entry| entry.unwrap().path());
+        let is_own = |entry: &PathBuf| {
+            fs::read_to_string(entry.join("record")).is_ok_and(|it| it.contains(&self.mark()))
+        };
+        entries.filter(is_own).collect()
+    }
+}
+
+impl Drop for Own {
+    fn drop(&mut self) {
+        self.snapshots().iter().for_each(|entry| drop(fs::remove_dir_all(entry)));
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn only_a_run_on_the_same_machine_starts_from_the_snapshot_and_only_if_it_may() {
+    let own = Own::new();
+    let is_restored = |options: &[&str]| own.shell(options, "true").1;
+    assert!(!is_restored(&["--fresh-boot"]) && own.snapshots().is_empty());
+    assert_eq!(
+        [&[][..], &[], &["--fresh-boot"], &["--disk", "1M"]].map(is_restored),
+        [false, true, false, false]
+    );
+    assert_eq!(own.shell(&["--cpus", "1"], "nproc"), ("1\n".to_owned(), false));
+    assert_eq!(own.shell(&[], "nproc"), ("2\n".to_owned(), true));
+    assert_holds(&own.0.read("run/console.log"), "Linux version");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn the_clock_and_the_random_numbers_are_fresh() {
+    let own = Own::new();
+    let script = "od -An -N16 -tx8 /dev/urandom; cat /proc/sys/kernel/random/boot_id; date +%s";
+    let (first, _) = own.shell(&[], script);
+    // The snapshot must grow older than the clock's resolution can hide.
+    std::thread::sleep(Duration::from_secs(3));
+    let before = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let [(second, true), (third, true)] = [(); 2].map(|()| own.shell(&[], script)) else {
+        panic!("a guest was booted");
+    };
+
+    for (one, other) in [(&first, &second), (&second, &third)] {
+        one.lines().zip(other.lines()).take(2).for_each(|(one, other)| assert_ne!(one, other));
+    }
+    assert!(second.lines().last().unwrap().parse::<u64>().unwrap() >= before, "{second}");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn the_guest_has_this_runs_files_and_none_of_the_snapshots() {
+    let own = Own::new();
+    let in_folder = |script| {
+        Outcome::of(Command::new("sh").args(["-ec", script]).current_dir(own.0.path(""))).expect(0)
+    };
+    let listing = "cd /d; find . | sort | xargs stat -c '%N %a'; cat same changed";
+    in_folder(
+        "mkdir -p d/gone d/turns; cd d; echo 1 | tee same changed gone/a turns/a mode; ln -s same link",
+    );
+    own.shell(&["--copy", "d:/d"], "echo written by a job >/d/same");
+    in_folder(
+        "cd d; rm -r gone turns; echo 2 | tee changed turns new; chmod 700 mode; ln -sf new link",
+    );
+
+    let (restored, is_restored) = own.shell(&["--copy", "d:/d"], listing);
+
+    assert!(is_restored && restored.ends_with("1\n2\n"), "{restored}");
+    assert_eq!(restored, own.shell(&["--copy", "d:/d", "--fresh-boot"], listing).0);
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn the_hosts_files_are_as_they_are_now() {
+    let own = Own::new();
+    for (text, is_restored) in [("old", false), ("new", true)] {
+        fs::write(own.0.path("note"), text).unwrap();
+        assert_eq!(own.shell(&["--root", "host"], "cat note"), (text.to_owned(), is_restored));
+    }
+}
+
+#[rstest]
+#[case::a_flipped_bit("state", |bytes: &mut Vec<u8>| { let at = bytes.len() / 2; bytes[at] ^= 1 })]
+#[case::cut_short("state", |bytes: &mut Vec<u8>| bytes.truncate(1 << 20))]
+#[case::an_edited_record("record", |bytes: &mut Vec<u8>| bytes.push(b' '))]
+#[ignore = "boots a guest"]
+fn a_damaged_snapshot_is_taken_anew(#[case] file: &str, #[case] damage: fn(&mut Vec<u8>)) {
+    let own = Own::new();
+    own.shell(&[], "true");
+    let path = own.snapshots()[0].join(file);
+    let mut bytes = fs::read(&path).unwrap();
+    damage(&mut bytes);
+    fs::write(path, bytes).unwrap();
+
+    assert_eq!([(); 2].map(|()| own.shell(&[], "true").1), [false, true]);
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn after_a_crash_the_next_test_starts_from_the_snapshot() {
+    let own = Own::new();
+    Outcome::of(own.command("vm-test").args([
+        "--suite",
+        "faults",
+        "kernel_that::panics",
+        "survivor",
+    ]))
+    .expect(1);
+    assert_eq!(own.0.outcomes(), ["kernel_that::panics fail panic", "survivor pass"]);
+    assert_eq!(own.0.read("run/console.log").matches(RESTORED).count(), 1);
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_fault_of_the_boot_is_reported_each_time() {
+    let own = Own::new();
+    for _ in 0..2 {
+        let mut command = own.command("vm-run");
+        command.args(["--append", "lkdtm.cpoint_name=DIRECT lkdtm.cpoint_type=WARNING", "true"]);
+        Outcome::of(&mut command).expect(1).says("during boot: WARNING: ");
+    }
+}

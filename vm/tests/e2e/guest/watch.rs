@@ -1,0 +1,97 @@
+//! `vm-test --watch`.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::process::{Child, Command};
+
+use super::{Run, perfsieve};
+use crate::toy::{Outcome, Toy, variable, wait_until};
+
+const WAITING: &str = "Waiting for a change";
+
+/// Writes to a file, and is killed however the test ends.
+struct Watching(Child, std::path::PathBuf);
+
+impl Watching {
+    fn start(command: &mut Command, log: std::path::PathBuf) -> Watching {
+        let file = File::create(&log).unwrap();
+        Watching(command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log)
+    }
+
+    /// What that round printed, counting from 0.
+    fn round(&self, index: usize) -> String {
+        let log = || fs::read_to_string(&self.1).unwrap();
+        wait_until("the round ends", || log().matches(WAITING).count() > index);
+        log().split(WAITING).nth(index).unwrap().to_owned()
+    }
+}
+
+impl Drop for Watching {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_saved_test_runs_again_and_what_failed_comes_first() {
+    let run = Run::new();
+    // As an editor does it.
+    let save = |name: &str, body: &str| {
+        fs::write(run.path(".new"), format!("#!/bin/sh\n{body}\n")).unwrap();
+        fs::set_permissions(run.path(".new"), Permissions::from_mode(0o755)).unwrap();
+        fs::rename(run.path(".new"), run.path(name)).unwrap();
+    };
+    let mut command = perfsieve();
+    command.current_dir(run.path("")).args([
+        "vm-test",
+        "--watch",
+        "--junit",
+        "a.xml",
+        "--kernel-image",
+    ]);
+    command.arg(run.kernel).args(["--suite", "./watched-a", "--suite", "./watched-b"]);
+    save("watched-a", "true");
+    save("watched-b", "true");
+    let watching = Watching::start(&mut command, run.path("log"));
+    let results = |round| {
+        let text = watching.round(round);
+        let lines = text.lines().filter(|line| line.contains("  watched-")).take(2);
+        Vec::from_iter(lines.map(|line| Vec::from_iter(line.split_whitespace().take(2)).join(" ")))
+    };
+    watching.round(0);
+
+    save("watched-b", "false");
+    assert_eq!(results(1), ["ok watched-a", "FAIL watched-b"]);
+    save("watched-b", "true");
+    assert_eq!(results(2), ["ok watched-b", "ok watched-a"]);
+}
+
+/// A toy kernel cannot boot, but each round builds it.
+#[test]
+fn a_saved_source_file_is_built_and_a_slip_does_not_end_the_watch() {
+    let toy = Toy::new();
+    let script = toy.write_script_that_needs_the_series();
+    let mut command =
+        toy.perfsieve(&["vm-test", "--watch", "--patches", "none", "--kernel-src", Toy::TREE]);
+    // The toy's home has no Rust, with which the guest's init would be built after the kernel.
+    command.arg("--suite").arg(script).env("CARGO", "false");
+    let watching = Watching::start(&mut command, toy.path("log"));
+    watching.round(0);
+    toy.actions();
+
+    toy.write_source("kernel/a.o", "a build in the tree is no save");
+    toy.write_source("kernel/b.c", "int b = mistake;\n");
+    assert!(watching.round(1).contains("mistake"));
+    toy.actions();
+    toy.write_source("kernel/b.c", &variable("b", "mended"));
+    watching.round(2);
+    assert!(toy.actions().ends_with(&["compile kernel/b.c".to_owned(), "link".to_owned()]));
+}
+
+#[test]
+fn a_wrong_call_ends_the_watch() {
+    let toy = Toy::new();
+    let arguments = ["vm-test", "--watch", "--patches", "none", "--suite", "./missing"];
+    Outcome::of(&mut toy.perfsieve(&arguments)).expect(2).says("./missing");
+}
