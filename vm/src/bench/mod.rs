@@ -1,5 +1,6 @@
 //! Speed targets, each a ratio of two figures that are measured in one run.
 
+mod edits;
 mod instructions;
 mod results;
 mod targets;
@@ -53,7 +54,9 @@ impl Testbed<'_> {
                 _ if values.contains_key(&figure) => {}
                 Figure::UnchangedVerdict => values.extend(wall_clock::unchanged(self)?),
                 Figure::VerdictOnArm64 => values.extend(wall_clock::architectures(self)?),
-                Figure::EditedVerdict => values.extend(wall_clock::edited(self)?),
+                Figure::EditedVerdict => values.extend(edits::kernel(self)?),
+                Figure::EditedPerfVerdict => values.extend(edits::perf(self)?),
+                Figure::SuiteOnTwoGuests => values.extend(wall_clock::guests(self)?),
                 Figure::KselftestVerdict => values.extend(wall_clock::kselftest(self)?),
                 Figure::SettledSuite => values.extend(wall_clock::settling(self)?),
                 Figure::ResultsMemory(count) | Figure::ResultsTime(count) => {
@@ -65,6 +68,8 @@ impl Testbed<'_> {
                 | Figure::VirtmeNgTrue
                 | Figure::VerdictOnX86
                 | Figure::BareMake
+                | Figure::BarePerfMake
+                | Figure::SuiteOnOneGuest
                 | Figure::VirtmeNgKselftest
                 | Figure::UnsettledSuite => {}
             }

@@ -25,6 +25,12 @@ pub enum Figure {
     /// From a one-file edit of a developer's tree to the verdict of one test.
     EditedVerdict,
     BareMake,
+    /// The same for an edit of perf.
+    EditedPerfVerdict,
+    BarePerfMake,
+    /// The default suite.
+    SuiteOnTwoGuests,
+    SuiteOnOneGuest,
     /// From command to verdict, for `--suite kselftest:size` with nothing changed.
     KselftestVerdict,
     VirtmeNgKselftest,
@@ -75,13 +81,25 @@ pub const TARGETS: &[Target] = &[
         name: "runner/unchanged",
         measured: Figure::UnchangedVerdict,
         baseline: Figure::VirtmeNgTrue,
-        limit: 0.40,
+        limit: 0.20,
+    },
+    Target {
+        name: "runner/two-guests",
+        measured: Figure::SuiteOnTwoGuests,
+        baseline: Figure::SuiteOnOneGuest,
+        limit: 0.60,
     },
     Target {
         name: "runner/one-file-edit",
         measured: Figure::EditedVerdict,
         baseline: Figure::BareMake,
-        limit: 1.25,
+        limit: 0.90,
+    },
+    Target {
+        name: "runner/perf-edit",
+        measured: Figure::EditedPerfVerdict,
+        baseline: Figure::BarePerfMake,
+        limit: 1.50,
     },
     Target {
         name: "runner/kselftest",
@@ -225,6 +243,10 @@ impl fmt::Display for Figure {
             Figure::VerdictOnX86 => formatter.write_str("one test on x86_64"),
             Figure::EditedVerdict => formatter.write_str("vm-test after an edit"),
             Figure::BareMake => formatter.write_str("the incremental `make` alone"),
+            Figure::EditedPerfVerdict => formatter.write_str("vm-test after an edit of perf"),
+            Figure::BarePerfMake => formatter.write_str("perf's incremental `make` alone"),
+            Figure::SuiteOnTwoGuests => formatter.write_str("the default suite on two guests"),
+            Figure::SuiteOnOneGuest => formatter.write_str("the default suite on one guest"),
             Figure::KselftestVerdict => formatter.write_str("vm-test on kselftest:size"),
             Figure::VirtmeNgKselftest => formatter.write_str("virtme-ng running the same program"),
             Figure::SettledSuite => formatter.write_str("the default suite"),

@@ -4,30 +4,25 @@ use std::io::Read;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, Instant, SystemTime};
-use std::{fs, io, thread};
+use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use anyhow::{Context, Result, ensure};
 use perfsieve_agent::Settling;
 
 use super::Testbed;
 use super::targets::Figure;
-use crate::files;
-use crate::kernel::Blueprint;
 use crate::machine::{Accelerator, virtme};
 use crate::process::{self, Group};
 use crate::progress::Step;
-use crate::source::Source;
 use crate::target::Arch;
 use crate::userspace::kselftest;
 use crate::verdict::capture::{tail, text};
 
-const TEST: &str = "perf_event_read_sample::smoke";
-/// Quick to compile, which leaves the runner's own work the least room to hide.
-const EDITED_FILE: &str = "kernel/events/ring_buffer.c";
+pub const TEST: &str = "perf_event_read_sample::smoke";
 const VIRTME_NG_DEADLINE: Duration = Duration::from_secs(120);
 
-type Pair = [(Figure, u64); 2];
+pub type Pair = [(Figure, u64); 2];
 
 pub fn unchanged(bench: &Testbed<'_>) -> Result<Pair> {
     let (ours, theirs) = against_virtme_ng(bench, bench.vm_test()?.arg(TEST), Path::new("true"))?;
@@ -61,6 +56,16 @@ pub fn settling(bench: &Testbed<'_>) -> Result<Pair> {
     Ok([(Figure::SettledSuite, with), (Figure::UnsettledSuite, without)])
 }
 
+/// The untimed first run also tells the runner how long each test takes.
+pub fn guests(bench: &Testbed<'_>) -> Result<Pair> {
+    let (mut two, mut one) = (bench.vm_test()?, bench.vm_test()?);
+    two.args(["--guests", "2"]);
+    let step = Step::start("Timing the suite with two guests and with one");
+    let (two, one) = medians(3, || time(&mut two), || time(&mut one))?;
+    step.finish();
+    Ok([(Figure::SuiteOnTwoGuests, two), (Figure::SuiteOnOneGuest, one)])
+}
+
 fn against_virtme_ng(
     bench: &Testbed<'_>,
     ours: &mut Command,
@@ -80,47 +85,8 @@ fn against_virtme_ng(
     Ok(medians)
 }
 
-pub fn edited(bench: &Testbed<'_>) -> Result<Pair> {
-    // A developer's tree. It keeps its path, so that only the first run builds it from cold.
-    let folder = bench
-        .host
-        .cache
-        .work_folder(&format!("bench-{}", bench.blueprint.source.digest().short()))?;
-    let (tree, copied) = (folder.path().join("linux"), folder.path().join("copied"));
-    if !copied.exists() {
-        bench.blueprint.source.copy_to(&tree)?;
-        files::replace(&copied, "")?;
-    }
-    let original = fs::read_to_string(bench.blueprint.source.dir().join(EDITED_FILE))?;
-    let edit = || {
-        files::replace(
-            &tree.join(EDITED_FILE),
-            format!("{original}/* {:?} */\n", SystemTime::now()),
-        )
-    };
-    let mut vm_test = bench.vm_test_on(Some(&tree))?;
-    vm_test.arg(TEST);
-
-    let step = Step::start("Timing an edit against the bare make");
-    let ours = || edit().and_then(|()| time(&mut vm_test));
-    let bare = || {
-        edit()?;
-        let blueprint =
-            Blueprint { source: Source::open(bench.host, Some(&tree))?, ..bench.blueprint.clone() };
-        let work_tree = blueprint.work_tree(bench.host, blueprint.target.toolchain.digest()?)?;
-        work_tree.sync(&blueprint.source, &blueprint.series)?;
-        let make = blueprint.make(&work_tree, &[blueprint.target.arch.image_name()]);
-        let start = Instant::now();
-        work_tree.run(make, &step)?;
-        Ok(start.elapsed())
-    };
-    let (ours, bare) = medians(3, ours, bare)?;
-    step.finish();
-    Ok([(Figure::EditedVerdict, ours), (Figure::BareMake, bare)])
-}
-
 /// In milliseconds. `ours` first runs once untimed, to build whatever is stale.
-fn medians(
+pub fn medians(
     rounds: usize,
     mut ours: impl FnMut() -> Result<Duration>,
     mut theirs: impl FnMut() -> Result<Duration>,
@@ -135,7 +101,7 @@ fn medians(
     Ok((median(ours), median(theirs)))
 }
 
-fn time(command: &mut Command) -> Result<Duration> {
+pub fn time(command: &mut Command) -> Result<Duration> {
     let start = Instant::now();
     process::stdout(command)?;
     Ok(start.elapsed())

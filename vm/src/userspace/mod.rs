@@ -10,7 +10,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-pub(crate) use self::perf::{Edition, perf_edition, perf_for, perf_tests, upstream_perf_for};
+pub(crate) use self::perf::{
+    Edition, perf_edition, perf_for, perf_make, perf_tests, upstream_perf_for,
+};
 pub use self::perf::{perf, perf_with_jobs, upstream_filter_test, upstream_perf, upstream_source};
 pub(crate) use self::platform::Platform;
 pub use self::test_progs::test_progs;

@@ -2,11 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 
 use super::{Platform, clang, is_shared_by_tools};
-use crate::digest::Key;
+use crate::digest::{Digest, Key};
 use crate::error::usage;
 use crate::files;
 use crate::host::Host;
@@ -83,6 +84,24 @@ pub(crate) fn perf_edition(
     jobs: Option<NonZeroUsize>,
     edition: Edition,
 ) -> Result<PathBuf> {
+    recipe(host, arch, source, series, jobs, edition)?.run(host)
+}
+
+/// The work tree of the guest's perf, up to date, and the command that builds perf there.
+pub(crate) fn perf_make(host: &Host, blueprint: &Blueprint) -> Result<(Command, WorkTree)> {
+    let Blueprint { source, series, target, jobs } = blueprint;
+    let build = recipe(host, target.arch, source, series, *jobs, Edition::Lean)?;
+    build.prepare(host, &blueprint.patched(host)?, build.settings()?)
+}
+
+fn recipe<'a>(
+    host: &Host,
+    arch: &'static Arch,
+    source: &'a Source,
+    series: &'a Series,
+    jobs: Option<NonZeroUsize>,
+    edition: Edition,
+) -> Result<Build<'a>> {
     if edition == Edition::Full && !arch.is_the_hosts() {
         return Err(usage(format!(
             "--full links with the host's libraries; run it on an {arch} host"
@@ -98,7 +117,7 @@ pub(crate) fn perf_edition(
     if version >= FIRST_WITH_SKELETONS {
         extra_arguments.extend([format!("CLANG={}", clang()?.display()), "NO_RUST=1".to_owned()]);
     }
-    Build { platform, source, series, edition, features, extra_arguments, jobs }.run(host)
+    Ok(Build { platform, source, series, edition, features, extra_arguments, jobs })
 }
 
 /// A folder like `tools/perf`, with the scripts and data that `perf test` looks for there.
@@ -161,10 +180,7 @@ struct Build<'a> {
 impl Build<'_> {
     fn run(&self, host: &Host) -> Result<PathBuf> {
         let patched = PatchedTree::new(&host.cache, self.source, self.series)?;
-        let arguments = self.arguments();
-        let compiler = self.platform.compiler();
-        let settings =
-            Key::new().with_all(&arguments).with(Toolchain::version_of(&compiler)?).finish();
+        let settings = self.settings()?;
         let key = Key::new().with(settings).with(patched.digest_of(affects_perf)).finish();
 
         let entry = host.cache.entry("perf", &key, |entry| {
@@ -172,22 +188,35 @@ impl Build<'_> {
                 // perf's own build would leave a feature out, with only a warning.
                 setup::check_full_perf_libraries(&host.cache)?;
             }
-            // perf remembers the features that it detected, so other settings need another tree.
-            let tree =
-                WorkTree::open(host, self.source, &format!("perf-{}", &settings.short()[..8]))?;
-            tree.sync_to(&patched)?;
+            let (make, tree) = self.prepare(host, &patched, settings)?;
             let step = Step::start(format!("Building perf {}", self.source.release()));
-            let binary = tree.build_folder().join("perf");
-            let mut make = tree.make_in("tools/perf", self.jobs);
-            make.args(["-f", "Makefile.perf", &format!("O={}/", tree.build_folder().display())]);
-            make.args(&arguments).arg(&binary);
-            let flags = self.compiler_flags();
-            make.args(Toolchain::libbpf_flag(&compiler).map(|flag| format!("{flags} {flag}")));
             tree.run(make, &step).context("cannot build perf")?;
             step.finish();
-            files::copy(&binary, &entry.join("perf"))
+            files::copy(&tree.build_folder().join("perf"), &entry.join("perf"))
         })?;
         Ok(entry.join("perf"))
+    }
+
+    fn settings(&self) -> Result<Digest> {
+        let compiler = Toolchain::version_of(&self.platform.compiler())?;
+        Ok(Key::new().with_all(self.arguments()).with(compiler).finish())
+    }
+
+    fn prepare(
+        &self,
+        host: &Host,
+        patched: &PatchedTree<'_>,
+        settings: Digest,
+    ) -> Result<(Command, WorkTree)> {
+        // perf remembers the features that it detected, so other settings need another tree.
+        let tree = WorkTree::open(host, self.source, &format!("perf-{}", &settings.short()[..8]))?;
+        tree.sync_to(patched)?;
+        let mut make = tree.make_in("tools/perf", self.jobs);
+        make.args(["-f", "Makefile.perf", &format!("O={}/", tree.build_folder().display())]);
+        make.args(self.arguments()).arg(tree.build_folder().join("perf"));
+        let (compiler, flags) = (self.platform.compiler(), self.compiler_flags());
+        make.args(Toolchain::libbpf_flag(&compiler).map(|flag| format!("{flags} {flag}")));
+        Ok((make, tree))
     }
 
     fn arguments(&self) -> Vec<String> {

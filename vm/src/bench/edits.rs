@@ -1,0 +1,82 @@
+//! Times the way from a saved edit to a verdict, against the `make` that no runner can do without.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Instant, SystemTime};
+
+use anyhow::{Context, Result};
+
+use super::Testbed;
+use super::targets::Figure;
+use super::wall_clock::{Pair, TEST, medians, time};
+use crate::kernel::Blueprint;
+use crate::progress::Step;
+use crate::source::Source;
+use crate::tree::WorkTree;
+use crate::{files, userspace};
+
+/// Both are quick to compile, which leaves the runner's own work the least room to hide.
+const KERNEL_FILE: &str = "kernel/events/ring_buffer.c";
+const PERF_FILE: &str = "tools/perf/util/target.c";
+
+const PERF_TEST: &str = "record_filter::kept_samples::the_drops_of_every_cpu_are_counted";
+
+pub fn kernel(bench: &Testbed<'_>) -> Result<Pair> {
+    let (ours, bare) = against_make(bench, KERNEL_FILE, TEST, &|blueprint| {
+        let tree = blueprint.work_tree(bench.host, blueprint.target.toolchain.digest()?)?;
+        tree.sync(&blueprint.source, &blueprint.series)?;
+        Ok((blueprint.make(&tree, &[blueprint.target.arch.image_name()]), tree))
+    })?;
+    Ok([(Figure::EditedVerdict, ours), (Figure::BareMake, bare)])
+}
+
+pub fn perf(bench: &Testbed<'_>) -> Result<Pair> {
+    let make = &|blueprint: &Blueprint| userspace::perf_make(bench.host, blueprint);
+    let (ours, bare) = against_make(bench, PERF_FILE, PERF_TEST, make)?;
+    Ok([(Figure::EditedPerfVerdict, ours), (Figure::BarePerfMake, bare)])
+}
+
+/// `make` brings a work tree up to date, and gives the command that builds it.
+fn against_make(
+    bench: &Testbed<'_>,
+    file: &str,
+    test: &str,
+    make: &dyn Fn(&Blueprint) -> Result<(Command, WorkTree)>,
+) -> Result<(u64, u64)> {
+    let source = &bench.blueprint.source;
+    let folder = bench.host.cache.work_folder(&format!("bench-{}", source.digest().short()))?;
+    let tree = developers_tree(source, folder.path())?;
+    let original = fs::read_to_string(source.dir().join(file)).context(file.to_owned())?;
+    // The object must change, or a build could stop at it.
+    let edit = || {
+        let now = SystemTime::UNIX_EPOCH.elapsed()?.as_micros();
+        files::replace(&tree.join(file), format!("{original}long perfsieve_edit = {now};\n"))
+    };
+    let mut vm_test = bench.vm_test_on(Some(&tree))?;
+    vm_test.arg(test);
+
+    let step = Step::start(format!("Timing an edit of {file} against the bare make"));
+    let ours = || edit().and_then(|()| time(&mut vm_test));
+    let bare = || {
+        edit()?;
+        let source = Source::open(bench.host, Some(&tree))?;
+        let (make, work_tree) = make(&Blueprint { source, ..bench.blueprint.clone() })?;
+        let start = Instant::now();
+        work_tree.run(make, &step)?;
+        Ok(start.elapsed())
+    };
+    let medians = medians(3, ours, bare)?;
+    step.finish();
+    Ok(medians)
+}
+
+/// It keeps its path, and so its work tree, from one run to the next.
+fn developers_tree(source: &Source, folder: &Path) -> Result<PathBuf> {
+    let (tree, copied) = (folder.join("linux"), folder.join("copied"));
+    if !copied.exists() {
+        source.copy_to(&tree)?;
+        files::replace(&copied, "")?;
+    }
+    Ok(tree)
+}
