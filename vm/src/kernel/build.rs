@@ -89,7 +89,7 @@ impl Blueprint {
             .with(patched.digest_of(affects_kernel))
             .with(self.target.config_digest(self.version()?))
             .with(toolchain);
-        let key = self.target.counters.0.iter().fold(key, Key::with);
+        let key = self.target.counters.make_arguments().iter().fold(key, Key::with);
 
         let entry = host.cache.entry("kernel", &key.finish(), |entry| {
             if !arch.is_the_hosts() {
@@ -134,7 +134,7 @@ impl Blueprint {
         if !self.target.arch.is_the_hosts() {
             make.arg(format!("ARCH={}", self.target.arch.kbuild));
         }
-        make.args(self.target.counters.make_argument()).args(arguments);
+        make.args(self.target.counters.make_arguments()).args(arguments);
         make
     }
 

@@ -13,9 +13,16 @@ use crate::files;
 /// notes unless the object's Makefile forbids counters.
 const FOLDER: &str = "gcov";
 
-/// The C files to instrument, by their paths in the tree.
+/// gcc otherwise folds most lines like `return -ENOMEM;` away before it adds the counters, and an
+/// error path that never ran is then no line at all. The later passes still optimise.
+const KEEP_EVERY_LINE: &str = "-fdisable-tree-early_optimizations";
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Counters(pub BTreeSet<String>);
+pub(crate) struct Counters {
+    /// The C files to instrument, by their paths in the tree.
+    pub files: BTreeSet<String>,
+    pub is_for_gcc: bool,
+}
 
 /// What a build made of one of those files.
 pub(crate) enum Compiled {
@@ -25,25 +32,29 @@ pub(crate) enum Compiled {
 }
 
 impl Counters {
-    /// Kbuild reads this variable anew for each object, after the Makefiles' own wishes.
-    pub(super) fn make_argument(&self) -> Option<String> {
+    /// Kbuild reads these variables anew for each object, and the first after the Makefiles' own wishes.
+    pub(super) fn make_arguments(&self) -> Vec<String> {
         // Kbuild cannot compile a file with any other character in its name.
         let is_plain =
             |name: &&String| name.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
-        let objects = self.0.iter().filter(is_plain).map(|it| object_of(it).display().to_string());
+        let objects =
+            self.files.iter().filter(is_plain).map(|it| object_of(it).display().to_string());
         let objects = Vec::from_iter(objects).join(" ");
-        (!self.0.is_empty())
-            .then(|| format!("CONFIG_GCOV_PROFILE_ALL=$(if $(filter $@,{objects}),y)"))
+        let flags = ["CFLAGS_KERNEL", "CFLAGS_MODULE"].map(|name| (name, KEEP_EVERY_LINE));
+        let settings =
+            flags.into_iter().filter(|_| self.is_for_gcc).chain([("CONFIG_GCOV_PROFILE_ALL", "y")]);
+        let for_them = |(name, value)| format!("{name}=$(if $(filter $@,{objects}),{value})");
+        settings.filter(|_| !objects.is_empty()).map(for_them).collect()
     }
 
     /// Before a build. What is there after it was then compiled for this config and no earlier one.
     pub(super) fn remove_objects(&self, build_folder: &Path) -> Result<()> {
-        let objects = self.0.iter().map(|name| build_folder.join(object_of(name)));
+        let objects = self.files.iter().map(|name| build_folder.join(object_of(name)));
         objects.flat_map(|it| [it.with_extension("gcno"), it]).try_for_each(|it| files::remove(&it))
     }
 
     pub(super) fn store_notes(&self, build_folder: &Path, entry: &Path) -> Result<()> {
-        for object in self.0.iter().map(|name| object_of(name)) {
+        for object in self.files.iter().map(|name| object_of(name)) {
             let (built, stored) = (build_folder.join(&object), entry.join(FOLDER).join(&object));
             if built.exists() {
                 files::Content::Plain(Vec::new()).write(&stored)?;

@@ -17,7 +17,8 @@ use anyhow::Result;
 
 pub(crate) use self::build::Blueprint;
 pub use self::config::Config;
-pub(crate) use self::counters::{Compiled, Counters};
+pub(crate) use self::counters::Compiled;
+use self::counters::Counters;
 pub use self::identity::Identity;
 pub(crate) use self::subject::Subject;
 pub(crate) use self::target::{BaseConfig, Target};

@@ -1,5 +1,6 @@
 //! All that decides how a tree is built.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -77,9 +78,10 @@ impl Target {
     }
 
     /// The flags change no other object. They also give such kernels a work tree of their own.
-    pub fn instrument(&mut self, host: &Host, counters: Counters) -> Result<()> {
+    pub fn instrument(&mut self, host: &Host, files: BTreeSet<String>) -> Result<()> {
         self.require(Config::shipped(host, &["gcov"])?);
-        self.counters = counters;
+        let is_for_gcc = !Toolchain::version_of(&self.toolchain.compiler())?.contains("clang");
+        self.counters = Counters { files, is_for_gcc };
         // gcov derives most counts from the others, so a lost update could make a line seem run.
         self.toolchain.add_kernel_flag("-fprofile-update=atomic");
         if self.arch == Arch::ARM64 {

@@ -100,7 +100,7 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     } else {
         let gcov = Gcov::find(&blueprint.target.toolchain)?;
         let mut blueprint = blueprint.clone();
-        blueprint.target.instrument(host, subjects.counters())?;
+        blueprint.target.instrument(host, subjects.to_instrument())?;
         let folder = args.run.folder_that_may_hold(host, args.lcov.as_deref())?;
         let harvest = folder.path().join("counters");
         let (kernel, run) = args.test(host, blueprint, programme, &folder, &harvest)?;

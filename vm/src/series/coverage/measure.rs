@@ -11,7 +11,7 @@ use super::added::Change;
 use super::gcov::{Counts, Gcov};
 use super::report::{Coverage, FileCoverage, FileState, PatchCoverage};
 use crate::files;
-use crate::kernel::{Compiled, Counters, Kernel};
+use crate::kernel::{Compiled, Kernel};
 use crate::tree::{BUILD_FOLDER, PatchedTree};
 
 /// The files with added lines, each with the C files through which it is compiled.
@@ -32,8 +32,8 @@ impl Subjects {
         self.units.is_empty()
     }
 
-    pub fn counters(&self) -> Counters {
-        Counters(self.units.values().flatten().chain(&self.others).cloned().collect())
+    pub fn to_instrument(&self) -> BTreeSet<String> {
+        self.units.values().flatten().chain(&self.others).cloned().collect()
     }
 
     /// Writes the files' text into `folder`, for gcov and for the report tool.
@@ -87,7 +87,7 @@ impl Subjects {
         let sent =
             Vec::from_iter(WalkDir::new(boot).into_iter().flatten().map(|it| it.into_path()));
         let mut paired = Vec::new();
-        for name in self.counters().0 {
+        for name in self.to_instrument() {
             let Compiled::WithNotes(stored) = kernel.compiled(&name) else { continue };
             let [notes, data] = ["gcno", "gcda"].map(|it| Path::new(&name).with_extension(it));
             fs::create_dir_all(build_folder.join(&notes).parent().unwrap_or(build_folder))?;
