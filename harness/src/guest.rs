@@ -15,8 +15,8 @@ pub(crate) fn require_guest() -> Result<()> {
     Ok(())
 }
 
-/// Ends the test as skipped, for want of hardware or of the debug profile. A kernel that lacks the
-/// feature under test is a failure.
+/// Ends the test as skipped, for want of hardware or of a debugging option. A kernel that lacks
+/// the feature under test is a failure.
 pub fn skip(reason: &str) -> ! {
     println!("\n{reason}");
     process::exit(perfsieve_protocol::SKIP_STATUS)

@@ -7,7 +7,7 @@ use perfsieve_harness::shared::{
 };
 use perfsieve_harness::{Event, Fields, pin_to_cpu, sys};
 
-use crate::support::{Observer, Source, Sysctl, Trigger, for_each_case, only};
+use crate::support::{Observer, Source, Sysctl, Trigger, for_each_case, only, with_each_fault};
 
 #[test]
 fn a_stack_helper_succeeds_and_leaves_the_record_whole() -> Result<()> {
@@ -79,5 +79,27 @@ fn the_deepest_callchains_can_still_be_sampled() -> Result<()> {
     let samples = event.record(|| trigger.hit(1))?;
 
     assert_eq!(samples[0].user_frames(), trigger.user_frames());
+    Ok(())
+}
+
+/// The first event with callchains allocates the buffers, and with them those for the stash.
+#[test]
+fn a_shortage_of_memory_leaves_no_buffer_half_made() -> Result<()> {
+    let trigger = Trigger::new(Source::Breakpoint)?;
+    let observer = Observer::load(Fields::CALLCHAIN)?;
+    let source = trigger.event()?.sample(Fields::CALLCHAIN);
+    let failures = with_each_fault(
+        || Ok(()),
+        |()| Event::page_faults().sample(Fields::CALLCHAIN).counting().open().map(drop),
+        |(), _| {
+            let recorded = source.clone().filter(&observer).open()?.record(|| trigger.hit(1))?;
+            assert_eq!(observer.take_samples()?, recorded.each(|it| only(Fields::CALLCHAIN, it)));
+            assert_eq!(recorded[0].user_frames(), trigger.user_frames());
+            Ok(())
+        },
+    )?;
+    // The event, the table, and two buffers for each CPU.
+    let cpus = std::thread::available_parallelism()?.get();
+    assert!(failures >= 2 + 2 * cpus, "only {failures} calls failed");
     Ok(())
 }

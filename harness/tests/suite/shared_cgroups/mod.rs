@@ -4,6 +4,7 @@ mod errors;
 mod groups;
 mod lifetime;
 mod lists;
+mod shortage;
 mod totals;
 
 use anyhow::Result;

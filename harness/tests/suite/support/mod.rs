@@ -1,6 +1,7 @@
 //! What the modules share.
 
 mod base;
+mod injection;
 mod observer;
 mod perf;
 mod signals;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 pub use base::Base;
+pub use injection::with_each_fault;
 pub use observer::{LOADABLE, Observer, only};
 pub use perf::{assert_refused, perf_record};
 use perfsieve_harness::Event;

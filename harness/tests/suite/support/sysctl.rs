@@ -12,7 +12,7 @@ pub struct Sysctl {
 }
 
 impl Sysctl {
-    /// `name` is a path below `/proc/sys`.
+    /// `name` is a path below `/proc/sys`, or a whole one.
     pub fn set(name: &str, value: u32) -> Result<Self> {
         let path = Path::new("/proc/sys").join(name);
         let previous = fs::read(&path).with_context(|| format!("cannot read {name}"))?;

@@ -19,7 +19,6 @@ use crate::kernel::Blueprint;
 use crate::series::workspace::Workspace;
 
 #[derive(Debug, clap::Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "there is only ever one")]
 pub(crate) enum Command {
     /// Make a git tree with a commit a patch, and print its path
     Edit(edit::Args),

@@ -171,8 +171,10 @@ impl FileCoverage {
 mod tests {
     use super::*;
 
-    fn patch(name: &str, files: &[(&str, FileState, &[(u32, u64)])]) -> PatchCoverage {
-        let file = |&(path, state, counts): &(&str, FileState, &[(u32, u64)])| FileCoverage {
+    type File<'a> = (&'a str, FileState, &'a [(u32, u64)]);
+
+    fn patch(name: &str, files: &[File<'_>]) -> PatchCoverage {
+        let file = |&(path, state, counts): &File<'_>| FileCoverage {
             path: path.to_owned(),
             state,
             counts: counts.iter().copied().collect(),
