@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
@@ -61,10 +61,9 @@ fn against_make(
     let bare = || {
         edit()?;
         let source = Source::open(bench.host, Some(&tree))?;
-        let (make, work_tree) = make(&Blueprint { source, ..bench.blueprint.clone() })?;
-        let start = Instant::now();
-        work_tree.run(make, &step)?;
-        Ok(start.elapsed())
+        let (mut make, _locked) = make(&Blueprint { source, ..bench.blueprint.clone() })?;
+        // `WorkTree::run` would make the next build a full one.
+        time(&mut make)
     };
     let medians = medians(3, ours, bare)?;
     step.finish();

@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::configure::configure;
+use super::shortcut::Shortcut;
 use super::{BaseConfig, Config, Identity, Kernel, MODULES_FOLDER, Profile, Target, identity};
 use crate::digest::{Digest, Key};
 use crate::files;
@@ -144,10 +145,10 @@ impl Blueprint {
         let remarks = configure(self, tree, patched.digest_of(affects_config), &step)?;
         remarks.lines().for_each(note_once);
         let has_modules = files::read_or_empty(&built.join(".config"))?.contains("=m\n");
-        let mut make = self.make(tree, &[arch.image_name()]);
-        make.args(has_modules.then_some("modules"));
+        let goals =
+            Vec::from_iter([arch.image_name()].into_iter().chain(has_modules.then_some("modules")));
         self.target.counters.remove_objects(&built)?;
-        tree.run(make, &step)?;
+        self.make_all(tree, &goals, &step)?;
 
         self.config()?.check(&files::read_or_empty(&built.join(".config"))?)?;
         Identity::of_image(&built.join(arch.image))
@@ -159,11 +160,28 @@ impl Blueprint {
         if has_modules {
             self.install_modules(tree, &entry.join(MODULES_FOLDER), &step)?;
         }
+        tree.note_finished(&goals.join(" "))?;
         let build_id = identity::build_id_of(&entry.join("vmlinux")).context("bad vmlinux")?;
         files::replace(&entry.join("build-id"), build_id)?;
         files::replace(&entry.join("remarks"), remarks)?;
         step.finish();
         Ok(())
+    }
+
+    fn make_all(&self, tree: &WorkTree, goals: &[&str], step: &Step) -> Result<()> {
+        let changed =
+            tree.changes_since(&goals.join(" "))?.filter(|_| self.target.counters.files.is_empty());
+        let changed =
+            Vec::from_iter(changed.into_iter().flatten().filter(|name| affects_kernel(name)));
+        if let Some(shortcut) = Shortcut::find(tree, &self.target, &changed)? {
+            let mut make = self.make(tree, goals);
+            make.args(&shortcut.arguments);
+            tree.run(make, step)?;
+            if shortcut.has_built_all() {
+                return Ok(());
+            }
+        }
+        tree.run(self.make(tree, goals), step)
     }
 
     /// Lays `folder` out as `/lib/modules/RELEASE` is.

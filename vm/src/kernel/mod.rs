@@ -6,6 +6,7 @@ mod configure;
 mod counters;
 mod identity;
 mod image;
+mod shortcut;
 mod subject;
 mod target;
 

@@ -17,6 +17,8 @@ pub(crate) struct Arch {
     pub cross_prefix: &'static str,
     pub rust_target: &'static str,
     pub elf_machine: Machine,
+    /// What binutils call its objects.
+    pub object_format: &'static str,
     /// The C library's dynamic loader.
     pub loader: &'static str,
     /// Whether other CPUs see one CPU's stores in order, even without a barrier.
@@ -45,6 +47,7 @@ const ARCHES: &[Arch] = &[
         cross_prefix: "x86_64-linux-gnu-",
         rust_target: "x86_64-unknown-linux-gnu",
         elf_machine: EM_X86_64,
+        object_format: "elf64-x86-64",
         loader: "/lib64/ld-linux-x86-64.so.2",
         is_strongly_ordered: true,
         qemu: "qemu-system-x86_64",
@@ -64,6 +67,7 @@ const ARCHES: &[Arch] = &[
         cross_prefix: "aarch64-linux-gnu-",
         rust_target: "aarch64-unknown-linux-gnu",
         elf_machine: EM_AARCH64,
+        object_format: "elf64-littleaarch64",
         loader: "/lib/ld-linux-aarch64.so.1",
         is_strongly_ordered: false,
         qemu: "qemu-system-aarch64",
@@ -85,6 +89,7 @@ const ARCHES: &[Arch] = &[
         cross_prefix: "s390x-linux-gnu-",
         rust_target: "s390x-unknown-linux-gnu",
         elf_machine: EM_S390,
+        object_format: "elf64-s390",
         loader: "/lib/ld64.so.1",
         is_strongly_ordered: true,
         qemu: "qemu-system-s390x",

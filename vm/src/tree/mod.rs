@@ -1,5 +1,6 @@
 //! Work trees: where a patched source is laid out and `make` runs.
 
+mod changes;
 mod home;
 mod patched;
 mod repair;
@@ -101,6 +102,7 @@ impl WorkTree {
         let marker = self.beside("building");
         repair::after_interruption(&self.build_folder(), &marker)?;
         let mut log = Log::create(&self.log())?.holding(self.folder.lock());
+        self.forget_changes()?;
         files::replace(&marker, "")?;
         log.run(command, step)?;
         files::remove(&marker)

@@ -79,6 +79,7 @@ fn make_equal(tree: &WorkTree, name: &str, wanted: Option<SourceFile>) -> Result
         note(format_args!("{name} is now a link to something else, so this build starts afresh"));
         files::remove(&tree.build_folder())?;
     }
+    tree.note_change(name)?;
     wanted.map_or_else(|| files::remove(&path), |content| content.write(&path))
 }
 

@@ -101,6 +101,16 @@ impl Toolchain {
         self.tool("CC", "gcc", "clang")
     }
 
+    pub(crate) fn linker(&self) -> String {
+        self.tool("LD", "ld", "ld.lld")
+    }
+
+    /// Nothing if the user has chosen another.
+    pub(crate) fn gnu_archiver(&self) -> Option<String> {
+        let is_default = !["AR", "LLVM"].iter().any(|name| self.settings.contains_key(name));
+        is_default.then(|| self.tool("AR", "ar", "llvm-ar"))
+    }
+
     /// Kbuild would find a compiler for another architecture only through the flags that it rejects.
     pub(crate) fn check_that_it_targets(&self, arch: &Arch) -> Result<()> {
         let compiler = self.compiler();
@@ -143,7 +153,7 @@ impl Toolchain {
 
     /// Stands for the settings and the tools' versions, wherever the tools are installed.
     pub fn digest(&self) -> Result<Digest> {
-        let (compiler, linker) = (self.compiler(), self.tool("LD", "ld", "ld.lld"));
+        let (compiler, linker) = (self.compiler(), self.linker());
         let pahole = self.settings.get("PAHOLE").map_or("pahole", String::as_str);
         let others = self.settings.iter().filter_map(|(name, value)| self.keyed(name, value));
         Ok(Key::new()
