@@ -119,10 +119,12 @@ jobs:
           - mainline mainline-stock
           - mainline-debug
           - mainline-series
-          - arm64
+          - arm64 arm64-stock
           - arm64-debug
           - arm64-mainline
           - arm64-mainline-debug
+          - coverage
+          - mainline-coverage
           - long-tests
     steps:
       - uses: actions/checkout@v6

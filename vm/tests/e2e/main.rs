@@ -12,6 +12,7 @@ mod links;
 mod namespace;
 mod series;
 mod set_up;
+mod shortcut;
 mod signatures;
 mod sources;
 mod strays;
