@@ -7,6 +7,7 @@ __u64 slot;
 int delta;
 int result;
 __u64 calls;
+__s64 count;
 
 static __always_inline int move_gate(void)
 {
@@ -25,6 +26,13 @@ int on_probe(void *ctx)
 SEC("tracepoint")
 int on_tracepoint(void *ctx)
 {
+	return move_gate();
+}
+
+SEC("tracepoint")
+int also_reads(void *ctx)
+{
+	count = bpf_perf_event_read(&events, slot);
 	return move_gate();
 }
 

@@ -296,3 +296,25 @@ int callchain_entry(struct bpf_perf_event_data *ctx)
 	seen = sample_of(ctx)->callchain->ip[2];
 	return KEEP;
 }
+
+/* These three read what the record has room for only if the event asks. */
+SEC("perf_event")
+int user_abi(struct bpf_perf_event_data *ctx)
+{
+	seen = sample_of(ctx)->regs_user.abi;
+	return KEEP;
+}
+
+SEC("perf_event")
+int interrupt_abi(struct bpf_perf_event_data *ctx)
+{
+	seen = sample_of(ctx)->regs_intr.abi;
+	return KEEP;
+}
+
+SEC("perf_event")
+int user_stack_size(struct bpf_perf_event_data *ctx)
+{
+	seen = sample_of(ctx)->stack_user_size;
+	return KEEP;
+}

@@ -38,6 +38,10 @@ union perf_mem_data_src___kernel {
 	__u64 val;
 };
 
+struct perf_regs {
+	__u64 abi;
+};
+
 struct perf_sample_data {
 	__u64 sample_flags;
 	__u64 period;
@@ -59,6 +63,9 @@ struct perf_sample_data {
 	union perf_sample_weight___kernel weight;
 	union perf_mem_data_src___kernel data_src;
 	__u64 txn;
+	struct perf_regs regs_user;
+	struct perf_regs regs_intr;
+	__u64 stack_user_size;
 	__u64 phys_addr;
 	__u64 cgroup;
 	__u64 data_page_size;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use libbpf_rs::libbpf_sys::BPF_F_TEST_STATE_FREQ;
-use perfsieve_harness::{Bpf, Event, Fields, Sample, objects};
+use perfsieve_harness::{Bpf, Event, Fields, Sample, objects, sys};
 
 use crate::support::{Observer, Source, Trigger, for_each_case};
 
@@ -181,6 +181,43 @@ fn reads_the_callchain_without_a_helper() -> Result<()> {
 
     let record = Route::attach(&bpf, "callchain_entry")?.hit()?;
     assert_eq!(bpf.get::<u64>("seen")?, record.callchain[2]);
+    Ok(())
+}
+
+#[test]
+fn reads_the_registers_and_the_size_of_the_user_stack() -> Result<()> {
+    const STACK: u32 = 64;
+    let abi = u64::from(sys::PERF_SAMPLE_REGS_ABI_64);
+    let cases = [("user_abi", abi), ("interrupt_abi", abi), ("user_stack_size", STACK.into())];
+    let bpf = Bpf::load(objects::ROUTES, &cases.map(|(program, _)| program))?;
+    let trigger = Trigger::new(Source::Breakpoint)?;
+    let fields = SAMPLED | Fields::REGS_USER | Fields::REGS_INTR | Fields::STACK_USER;
+    let source = trigger.event()?.sample(fields).attr(|attr| {
+        (attr.sample_regs_user, attr.sample_regs_intr, attr.sample_stack_user) = (1, 1, STACK);
+    });
+
+    for_each_case(cases, |(name, expected)| {
+        bpf.set("seen", 0u64)?;
+        let mut event = source.clone().filter(&bpf.program(name)?).open()?;
+        let samples = event.record(|| trigger.hit(1))?;
+        assert_eq!(bpf.get::<u64>("seen")?, expected);
+        assert_eq!(samples[0].user_stack.len(), STACK as usize);
+        assert_eq!(samples[0].user_frames(), trigger.user_frames());
+        Ok(())
+    })
+}
+
+#[test]
+fn a_stack_helper_unwinds_by_itself_if_the_event_has_no_callchain() -> Result<()> {
+    // `read_time` makes a kernel without the series refuse these.
+    let bpf = Bpf::load(objects::TAIL_CALLS, &["read_user_stack", "read_time"])?;
+    let trigger = Trigger::new(Source::Breakpoint)?;
+    let mut event = trigger.event()?.filter(&bpf.program("read_user_stack")?).open()?;
+
+    event.record(|| trigger.hit(1))?;
+
+    let frames: Vec<u64> = bpf.get_array("frames", trigger.user_frames().len())?;
+    assert_eq!(frames, trigger.user_frames());
     Ok(())
 }
 

@@ -8,7 +8,8 @@ use libbpf_rs::MapCore;
 use perfsieve_harness::probe::Probe;
 use perfsieve_harness::uapi::{PERF_GATE_ALL_SLOTS, PERF_GATE_CURRENT_CPU};
 use perfsieve_harness::workload::{
-    MARKED_SYSCALL_FUNCTION, marked_syscall, probed_function, probed_function_address,
+    MARKED_SYSCALL_FUNCTION, MARKED_SYSCALL_TRACEPOINT, marked_syscall, probed_function,
+    probed_function_address,
 };
 use perfsieve_harness::{
     Bpf, Child, Errno, Event, Fields, FreshPages, ReadFormat, errno, objects, pin_to_cpu, sys,
@@ -103,6 +104,21 @@ fn moves_the_gate_of_an_inherited_event_for_its_children() -> Result<()> {
     event.disable()?;
 
     assert_eq!(event.samples()?.within(pages.span_all()).addresses(), pages.addresses(5..10));
+    Ok(())
+}
+
+/// `bpf_perf_event_read()` promises that only -22 to -2 are errors.
+#[test]
+fn reading_an_inherited_event_gives_an_error_that_is_not_a_count() -> Result<()> {
+    pin_to_cpu(0)?;
+    let tracepoint = Event::tracepoint(MARKED_SYSCALL_TRACEPOINT)?;
+    let remote = Remote::on(tracepoint, "also_reads", || marked_syscall(0))?;
+    let event = page_faults().inherit().cpu(0).open()?;
+    remote.bpf.set_slot("events", 0, &event)?;
+
+    remote.add(0, 1)?;
+
+    assert_eq!(remote.bpf.get::<i64>("count")?, -i64::from(Errno::INVAL.raw_os_error()));
     Ok(())
 }
 

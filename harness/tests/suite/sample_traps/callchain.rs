@@ -7,7 +7,9 @@ use perfsieve_harness::shared::{
 };
 use perfsieve_harness::{Event, Fields, pin_to_cpu, sys};
 
-use crate::support::{Observer, Source, Sysctl, Trigger, for_each_case, only, with_each_fault};
+use crate::support::{
+    Observer, Source, Sysctl, Trigger, eventually, for_each_case, only, with_each_fault,
+};
 
 #[test]
 fn a_stack_helper_succeeds_and_leaves_the_record_whole() -> Result<()> {
@@ -85,21 +87,31 @@ fn the_deepest_callchains_can_still_be_sampled() -> Result<()> {
 /// The first event with callchains allocates the buffers, and with them those for the stash.
 #[test]
 fn a_shortage_of_memory_leaves_no_buffer_half_made() -> Result<()> {
+    // A program with a stack helper holds the buffers, and the limit cannot change until they go.
+    eventually("earlier programs to let go of the buffers", || {
+        Ok(Sysctl::set("kernel/perf_event_max_stack", sys::PERF_MAX_STACK_DEPTH.into()).is_ok())
+    })?;
     let trigger = Trigger::new(Source::Breakpoint)?;
-    let observer = Observer::load(Fields::CALLCHAIN)?;
     let source = trigger.event()?.sample(Fields::CALLCHAIN);
-    let failures = with_each_fault(
-        || Ok(()),
-        |()| Event::page_faults().sample(Fields::CALLCHAIN).counting().open().map(drop),
-        |(), _| {
-            let recorded = source.clone().filter(&observer).open()?.record(|| trigger.hit(1))?;
-            assert_eq!(observer.take_samples()?, recorded.each(|it| only(Fields::CALLCHAIN, it)));
-            assert_eq!(recorded[0].user_frames(), trigger.user_frames());
-            Ok(())
-        },
-    )?;
-    // The event, the table, and two buffers for each CPU.
+    let failures = |fields| {
+        with_each_fault(
+            || Ok(()),
+            |()| Event::page_faults().sample(fields).counting().open().map(drop),
+            |(), _| {
+                let recorded = source.clone().open()?.record(|| trigger.hit(1))?;
+                assert_eq!(recorded[0].user_frames(), trigger.user_frames());
+                Ok(())
+            },
+        )
+    };
+
+    let (without, with) = (failures(Fields::IP)?, failures(Fields::CALLCHAIN)?);
+
+    // The table, and two buffers for each CPU.
     let cpus = std::thread::available_parallelism()?.get();
-    assert!(failures >= 2 + 2 * cpus, "only {failures} calls failed");
+    assert!(with > without + 2 * cpus, "{with} calls failed, and {without} without a callchain");
+    let observer = Observer::load(Fields::CALLCHAIN)?;
+    let recorded = source.filter(&observer).open()?.record(|| trigger.hit(1))?;
+    assert_eq!(observer.take_samples()?, recorded.each(|it| only(Fields::CALLCHAIN, it)));
     Ok(())
 }

@@ -155,6 +155,9 @@ fn a_list_may_be_longer_than_the_kernel_knows_if_the_rest_is_zero() -> Result<()
     assert_eq!(call(detach, bad_values, 0), Some(Errno::INVAL));
     assert_eq!(call(detach, perf_event_cgroups { ids: 8, ..list }, 0), Some(Errno::FAULT));
     assert_eq!(call(detach, perf_event_cgroups { size: 24, ..list }, 0), Some(Errno::INVAL));
+    assert_eq!(call(detach, perf_event_cgroups { size: 1 << 20, ..list }, 0), Some(Errno::TOOBIG));
+    // SAFETY: nothing is mapped at that address.
+    assert_eq!(errno(unsafe { event.raw_ioctl(detach, 8) }), Some(Errno::FAULT));
     assert_eq!(call(detach, list, 1), Some(Errno::TOOBIG));
     assert_eq!(call(detach, list, 0), None);
     assert_eq!(errno(event.read_cgroup(ROOT)), Some(Errno::NOENT));

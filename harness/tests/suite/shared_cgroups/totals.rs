@@ -209,9 +209,13 @@ fn totals_follow_disable_enable_and_reset() -> Result<()> {
     mark(8);
     assert_eq!([total(&event, &left)?, total(&event, &running)?], [1, 10]);
 
+    let ordinary = marks(0)?.open()?;
+    ordinary.enable()?;
     mark(16);
     event.reset()?;
+    ordinary.reset()?;
     mark(32);
+    assert_eq!(ordinary.count()?, 32, "an event that no cgroup shares");
     assert_eq!([total(&event, &left)?, total(&event, &running)?, event.count()?], [0, 32, 32]);
     assert!(event.read_cgroup(left.id())?[1] > 0, "a reset leaves the times alone");
     Ok(())
