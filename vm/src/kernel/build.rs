@@ -174,9 +174,7 @@ impl Blueprint {
         let changed =
             Vec::from_iter(changed.into_iter().flatten().filter(|name| affects_kernel(name)));
         if let Some(shortcut) = Shortcut::find(tree, &self.target, &changed)? {
-            let mut make = self.make(tree, goals);
-            make.args(&shortcut.arguments);
-            tree.run(make, step)?;
+            tree.run(shortcut.taken_by(self.make(tree, goals)), step)?;
             if shortcut.has_built_all() {
                 return Ok(());
             }

@@ -4,10 +4,11 @@
 //! told where it has nothing to do. Its own records say which objects are stale, before and after.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::LazyLock;
 use std::time::SystemTime;
+use std::{env, fs};
 
 use anyhow::Result;
 use regex::bytes::Regex;
@@ -22,9 +23,12 @@ use crate::tree::WorkTree;
 const PREPARATIONS: &str = "archheaders archscripts asm-generic prepare0 scripts scripts_basic \
     tools/bpf/resolve_btfids tools/objtool uapi-asm-generic";
 
+/// The goals that run `link-vmlinux.sh`, in old trees and in new.
+const LINKS: &str = "vmlinux vmlinux.unstripped";
+
 pub(super) struct Shortcut {
     /// For `make`.
-    pub arguments: Vec<String>,
+    arguments: Vec<String>,
     /// The `.cmd` files of the stale objects.
     records: Vec<PathBuf>,
     build_folder: PathBuf,
@@ -70,22 +74,45 @@ impl Shortcut {
         let idle = String::from_iter(idle.map(|folder| format!(" {}", folder.display())));
         let mut arguments =
             vec![format!("MAKE=$(if $(filter $@,{PREPARATIONS}{idle}),:,$(MAKE_COMMAND))")];
-        // `ar` would start each installed linker plugin for each object, to ask whether it is theirs.
-        arguments.extend(target.toolchain.gnu_archiver().map(|ar| {
-            let format = target.arch.object_format;
-            format!("AR={ar}$(if $(filter $@,vmlinux.a built-in-fixup.a), --target={format})")
-        }));
-        if !links_from_vmlinux_o(tree)? {
-            let linker = target.toolchain.linker();
-            arguments.push(format!("LD={linker}$(if $(filter $@,vmlinux.o), --strip-debug)"));
-        }
+        arguments.extend(quicker_tools(tree, target)?);
         Ok(Some(Shortcut { arguments, records, build_folder }))
+    }
+
+    pub fn taken_by(&self, mut make: Command) -> Command {
+        make.args(&self.arguments);
+        // The linker and pahole spend a tenth of their time on faults in their heaps.
+        if env::var_os("GLIBC_TUNABLES").is_none() {
+            make.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        }
+        make
     }
 
     /// False if an object belongs to another folder's Makefile, as KVM's do.
     pub fn has_built_all(&self) -> bool {
         !self.records.iter().any(|record| is_stale(record, &self.build_folder, None))
     }
+}
+
+/// Settings of make's variables. Each changes a tool for some goals only, lest others look stale.
+fn quicker_tools(tree: &WorkTree, target: &Target) -> Result<Vec<String>> {
+    let only_for = |goals: &str, words: &str| format!("$(if $(filter {goals},$@),{words})");
+    let gnu = |variable, name| target.toolchain.gnu_tool(variable, name);
+    files::replace(&tree.beside("trial.sh"), include_str!("trial.sh"))?;
+    let trial = only_for(LINKS, "sh ../trial.sh ");
+    let strip = match links_from_vmlinux_o(tree)? {
+        true => String::new(),
+        false => only_for("vmlinux.o", " --strip-debug"),
+    };
+    let mut tools = vec![format!("LD={trial}{}{strip}", target.toolchain.linker())];
+    tools.extend(gnu("OBJCOPY", "objcopy").map(|objcopy| format!("OBJCOPY={trial}{objcopy}")));
+
+    // These would start each installed linker plugin, to ask whether an object is theirs.
+    let format = format!(" --target={}", target.arch.object_format);
+    let archives = only_for("vmlinux.a built-in-fixup.a", &format);
+    tools.extend(gnu("AR", "ar").map(|ar| format!("AR={ar}{archives}")));
+    let symbols = only_for(&format!("{LINKS} %/zoffset.h arch/x86/boot/compressed/%"), &format);
+    tools.extend(gnu("NM", "nm").map(|nm| format!("NM={nm}{symbols}")));
+    Ok(tools)
 }
 
 /// Whether a record names a C file that is newer than itself. An object that the last build, at

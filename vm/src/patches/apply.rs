@@ -8,25 +8,49 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
+use super::diff::FileDiff;
 use super::git::Git;
-use super::{Diff, Series};
+use super::{Diff, Patch, Series};
 
 impl Series {
     /// Copies the touched files out of `pristine`, which is Linux `release`, and patches the
     /// copies. A touched path that the result lacks was deleted.
     pub fn apply_to_copy(&self, pristine: &Path, release: &str) -> Result<TempDir> {
         let copy = self.copy_touched(pristine)?;
-        for (index, patch) in self.patches.iter().enumerate() {
-            if would_apply_twice(&patch.diff, copy.path())? {
-                bail!(already_applied(&patch.name, release));
+        let fits = self.exact_fits(copy.path())?;
+        let mut index = 0;
+        for run in fits.chunk_by(|this, next| *this && *next) {
+            let patches = &self.patches[index..index + run.len()];
+            if !run[0] && would_apply_twice(&patches[0].diff, copy.path())? {
+                bail!(already_applied(&patches[0].name, release));
             }
-            let output = git_apply(copy.path()).input(patch.diff.text()).output()?;
+            let output = git_apply(copy.path()).input(joined(patches)).output()?;
             if !output.status.success() {
                 let complaint = String::from_utf8_lossy(&output.stderr);
                 bail!(self.explain(index, copy.path(), release, &complaint)?);
             }
+            index += run.len();
         }
         Ok(copy)
+    }
+
+    /// For each patch, whether it is sure to apply at the very lines that it names. Those that are
+    /// can share one run of git.
+    fn exact_fits(&self, tree: &Path) -> Result<Vec<bool>> {
+        let files = || self.patches.iter().flat_map(|patch| patch.diff.files());
+        let check = git_apply(tree).args(["--check", "--verbose"]);
+        let output = check.input(joined(&self.patches)).output()?;
+        let report = String::from_utf8_lossy(&output.stderr);
+        let mut moves = report.split("Checking patch ").skip(1).map(has_moved);
+        // In one run, git would remove and copy files in another order.
+        let keeps_its_name = |file: &FileDiff| file.old.is_none() || file.old == file.new;
+        let is_sure = output.status.success()
+            && files().all(keeps_its_name)
+            && moves.clone().count() == files().count();
+        let fits = |patch: &Patch| {
+            moves.by_ref().take(patch.diff.files().len()).filter(|moved| *moved).count() == 0
+        };
+        Ok(self.patches.iter().map(fits).map(|fits| is_sure && fits).collect())
     }
 
     /// A folder with just those files of `pristine` that the series touches.
@@ -87,10 +111,17 @@ fn would_apply_twice(diff: &Diff, tree: &Path) -> Result<bool> {
     let needs_offset = |options: &[&str]| -> Result<Option<bool>> {
         let check = git_apply(tree).args(["--check", "--verbose"]).args(options);
         let output = check.input(diff.text()).output()?;
-        let has_moved = String::from_utf8_lossy(&output.stderr).contains(" (offset ");
-        Ok(output.status.success().then_some(has_moved))
+        Ok(output.status.success().then(|| has_moved(&String::from_utf8_lossy(&output.stderr))))
     };
     Ok(needs_offset(&["--reverse"])? == Some(false) && needs_offset(&[])? == Some(true))
+}
+
+fn has_moved(report: &str) -> bool {
+    report.contains(" (offset ")
+}
+
+fn joined(patches: &[Patch]) -> Vec<u8> {
+    patches.iter().flat_map(|patch| patch.diff.text()).collect()
 }
 
 pub(super) fn git_apply(tree: &Path) -> Git {

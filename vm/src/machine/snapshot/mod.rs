@@ -32,6 +32,8 @@ use crate::verdict::session::Stage;
 
 /// A guest with more files than this would crowd kernels out of the cache.
 const LARGEST_IMAGE: u64 = 256 << 20;
+/// Guests with few files have a snapshot of their own, so that they need not load another's many.
+const SMALL_IMAGE: u64 = 12 << 20;
 /// More than this takes longer over the port than a boot does.
 const LARGEST_UPDATE: u64 = 32 << 20;
 
@@ -148,6 +150,7 @@ impl Machine<'_> {
             .with(arguments_for_snapshots(self))
             .with(Digest::of_file(&self.kernel.image)?)
             .with(inventory.fixed_part())
+            .with([u8::from(self.image.size() <= SMALL_IMAGE)])
             .finish())
     }
 }

@@ -106,9 +106,9 @@ impl Toolchain {
     }
 
     /// Nothing if the user has chosen another.
-    pub(crate) fn gnu_archiver(&self) -> Option<String> {
-        let is_default = !["AR", "LLVM"].iter().any(|name| self.settings.contains_key(name));
-        is_default.then(|| self.tool("AR", "ar", "llvm-ar"))
+    pub(crate) fn gnu_tool(&self, variable: &str, name: &str) -> Option<String> {
+        let is_default = ![variable, "LLVM"].iter().any(|it| self.settings.contains_key(it));
+        is_default.then(|| self.tool(variable, name, name))
     }
 
     /// Kbuild would find a compiler for another architecture only through the flags that it rejects.
