@@ -98,7 +98,8 @@ fn quicker_tools(tree: &WorkTree, target: &Target) -> Result<Vec<String>> {
     let only_for = |goals: &str, words: &str| format!("$(if $(filter {goals},$@),{words})");
     let gnu = |variable, name| target.toolchain.gnu_tool(variable, name);
     files::replace(&tree.beside("trial.sh"), include_str!("trial.sh"))?;
-    let trial = only_for(LINKS, "sh ../trial.sh ");
+    // Kbuild runs its tools in the build folder.
+    let trial = only_for(LINKS, "sh ../../trial.sh ");
     let strip = match links_from_vmlinux_o(tree)? {
         true => String::new(),
         false => only_for("vmlinux.o", " --strip-debug"),

@@ -149,6 +149,18 @@ fn a_hunk_may_move_but_gets_no_fuzz() {
 }
 
 #[test]
+fn patches_that_fit_and_patches_that_move_apply_in_their_order() {
+    let part = |number: usize, line: usize| {
+        let hunk = format!("@@ -{line},3 +{line},3 @@\n a\n-{number}\n+{}\n b\n", number + 1);
+        let diff = format!("--- a/kernel/core.c\n+++ b/kernel/core.c\n{hunk}");
+        mail(&format!("[PATCH {number}/5] core: Step {number}"), &diff)
+    };
+    let series = [part(1, 3), part(2, 3), part(3, 9), part(4, 3), part(5, 3)].concat();
+    let patched = apply(&load_file(series).unwrap(), "x\ny\na\n1\nb\nz\n").unwrap();
+    assert_eq!(read(patched.path(), "kernel/core.c"), "x\ny\na\n6\nb\nz\n");
+}
+
+#[test]
 fn an_applied_patch_is_not_applied_again_at_a_place_that_looks_alike() {
     let patch = "--- a/kernel/core.c\n+++ b/kernel/core.c\n@@ -2,2 +2,3 @@\n lock\n+fix\n unlock\n";
     let (fixed, unfixed) = ("f\nlock\nfix\nunlock\n", "g\nlock\nunlock\n");
