@@ -84,13 +84,15 @@ fn use_the_shell(command: &str, answer: &str, leave: impl FnOnce(&Run, &mut Chil
     let mut terminal = Command::new("script");
     terminal
         .args(["--quiet", "--return", "--flush", "--command", &script])
-        .arg(run.path("typescript"));
+        .arg(run.path("typescript"))
+        .current_dir(run.path(""));
     let mut terminal = spawn(terminal.env("SHELL", "/bin/sh").stdin(Stdio::piped()));
     let mut keyboard = terminal.stdin.take().unwrap();
 
     wait_until("the shell prompts", || run.read("typescript").contains("# "));
     keyboard.write_all(command.as_bytes()).unwrap();
     wait_until("the shell answers", || run.read("typescript").contains(answer));
+    assert!(run.qemu().is_some());
     leave(&run, &mut keyboard);
 
     Outcome::from(terminal.wait_with_output().unwrap()).expect(0);

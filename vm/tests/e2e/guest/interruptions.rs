@@ -5,13 +5,30 @@ use std::path::Path;
 use std::process::{Child, Command};
 
 use perfsieve::process::describe;
+use rstest::rstest;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::Run;
 use crate::toy::{Outcome, spawn, wait_until};
 
-fn hanging(run: &Run, backend: &str) -> Child {
-    let command = run.faults(&format!("--backend {backend} hang::in_user_space"));
+/// How a guest comes up.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    Boot,
+    Snapshot,
+    VirtmeNg,
+}
+
+fn hanging(run: &Run, start: Start) -> Child {
+    let options = match start {
+        Start::Boot => "--fresh-boot",
+        Start::Snapshot => {
+            Outcome::of(&mut Run::new().faults("survivor")).expect(0);
+            ""
+        }
+        Start::VirtmeNg => "--backend virtme-ng",
+    };
+    let command = run.faults(&format!("{options} hang::in_user_space"));
     // A background job inherits an ignored SIGINT.
     let mut runner = spawn(&mut through(&["env", "--default-signal"], &command));
     wait_until("the test hangs", || {
@@ -24,6 +41,9 @@ fn hanging(run: &Run, backend: &str) -> Child {
 pub fn through(wrapper: &[&str], inner: &Command) -> Command {
     let mut command = Command::new(wrapper[0]);
     command.args(&wrapper[1..]).arg(inner.get_program()).args(inner.get_args());
+    if let Some(folder) = inner.get_current_dir() {
+        command.current_dir(folder);
+    }
     command
 }
 
@@ -31,16 +51,19 @@ pub fn send(process: Option<i32>, signal: Signal) {
     kill_process(process.and_then(Pid::from_raw).unwrap(), signal).unwrap();
 }
 
-#[test]
+#[rstest]
+#[case::booted(Start::Boot)]
+#[case::restored(Start::Snapshot)]
 #[ignore = "boots a guest"]
-fn no_signal_to_the_runner_leaves_qemu_running() {
+fn no_signal_to_the_runner_leaves_qemu_running(#[case] start: Start) {
     // All run at once, on one cache.
     let runs = [Signal::INT, Signal::TERM, Signal::KILL].map(|signal| {
         let run = Run::new();
-        (hanging(&run, "qemu"), run, signal)
+        (hanging(&run, start), run, signal)
     });
     for (mut runner, run, signal) in runs {
-        assert!(run.qemu().is_some() && has_initramfs(&run));
+        assert!(run.qemu().is_some());
+        assert!(has_initramfs(&run) || start == Start::Snapshot);
         kill_process(Pid::from_child(&runner), signal).unwrap();
         assert!(!runner.wait().unwrap().success());
         wait_until("QEMU is gone", || run.qemu().is_none());
@@ -52,13 +75,15 @@ fn has_initramfs(run: &Run) -> bool {
     fs::read_dir(run.path("run")).unwrap().flatten().any(|it| it.path().join("initramfs").exists())
 }
 
-#[test]
+#[rstest]
+#[case::booted(Start::Boot)]
+#[case::restored(Start::Snapshot)]
 #[ignore = "boots a guest"]
-fn a_killed_qemu_gives_no_verdict() {
+fn a_killed_qemu_gives_no_verdict(#[case] start: Start) {
     // After SIGTERM, QEMU exits with status 0.
     for signal in [Signal::TERM, Signal::KILL] {
         let run = Run::new();
-        let runner = hanging(&run, "qemu");
+        let runner = hanging(&run, start);
         send(run.qemu(), signal);
         Outcome::from(runner.wait_with_output().unwrap()).expect(125);
         assert_eq!(run.outcomes(), ["hang::in_user_space no_result machine"]);
@@ -70,7 +95,7 @@ fn a_killed_qemu_gives_no_verdict() {
 fn under_virtme_ng_too_a_killed_qemu_gives_no_verdict_and_a_killed_runner_leaves_nothing() {
     for signal in [Some(Signal::TERM), Some(Signal::KILL), None] {
         let run = Run::new();
-        let mut runner = hanging(&run, "virtme-ng");
+        let mut runner = hanging(&run, Start::VirtmeNg);
         let command = run.read("run/qemu-command.txt");
         let pid_file = command.split("-pidfile ").nth(1).and_then(|rest| rest.split(' ').next());
         let pid_file = Path::new(pid_file.unwrap());
@@ -112,7 +137,12 @@ fn a_write_that_fails_gives_no_verdict() {
     wait_until("QEMU is gone", || run.qemu().is_none());
 
     // The limit on file size stands in for a disk that fills under the run folder.
-    let run = Run::new();
-    let limited = ["sh", "-c", r#"trap '' XFSZ; ulimit -f 500; exec "$@""#, "sh"];
-    Outcome::of(&mut through(&limited, &run.faults("survivor"))).expect(125).says("cannot write");
+    for (blocks, options, file) in [(500, "--fresh-boot", "initramfs"), (8, "", "console.log")] {
+        let run = Run::new();
+        let limit = format!(r#"trap '' XFSZ; ulimit -f {blocks}; exec "$@""#);
+        let command = run.faults(&format!("{options} survivor"));
+        let mut limited = through(&["sh", "-c", &limit, "sh"], &command);
+        Outcome::of(&mut limited).expect(125).says("cannot write").says(file);
+        wait_until("QEMU is gone", || run.qemu().is_none());
+    }
 }

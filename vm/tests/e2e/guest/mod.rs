@@ -105,16 +105,17 @@ impl Run {
         self.results()["tests"].as_array().unwrap().iter().map(line).collect()
     }
 
-    /// The id of a live process that runs `program` for this run.
+    /// The id of a live process that runs `program` in this run's working folder. Its arguments
+    /// would not tell: those of a guest from a snapshot name nothing of the run.
     fn process(&self, program: &str) -> Option<i32> {
-        let is_ours = |line: String| {
-            let runs_program =
-                line.split('\0').next().is_some_and(|first| first.ends_with(program));
-            runs_program && line.contains(self.folder.path().to_str().unwrap())
+        let folder = self.folder.path().canonicalize().unwrap();
+        let is_ours = |process: &Path| {
+            let line = fs::read_to_string(process.join("cmdline")).unwrap_or_default();
+            line.split('\0').next().is_some_and(|first| first.ends_with(program))
+                && fs::read_link(process.join("cwd")).is_ok_and(|it| it == folder)
         };
         let processes = fs::read_dir("/proc").unwrap().flatten();
-        let mut ours =
-            processes.filter(|it| fs::read_to_string(it.path().join("cmdline")).is_ok_and(is_ours));
+        let mut ours = processes.filter(|it| is_ours(&it.path()));
         ours.find_map(|entry| entry.file_name().to_str()?.parse().ok())
     }
 
