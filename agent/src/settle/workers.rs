@@ -17,8 +17,12 @@ pub struct Workers {
 }
 
 impl Workers {
+    /// The first look opens every process's file. It is taken here, and so before a snapshot.
     pub fn open() -> io::Result<Workers> {
-        Ok(Workers { processes: Dir::new(File::open("/proc")?)?, known: HashMap::new() })
+        let processes = Dir::new(File::open("/proc")?)?;
+        let mut workers = Workers { processes, known: HashMap::new() };
+        workers.any_is_busy()?;
+        Ok(workers)
     }
 
     pub fn any_is_busy(&mut self) -> io::Result<bool> {

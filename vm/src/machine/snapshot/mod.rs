@@ -87,9 +87,11 @@ impl Machine<'_> {
         let (stream, qemus_end) = UnixStream::pair()?;
         let files = self.boot_folder()?;
         let started = qemu::start_from(self, Origin::Saved(qemus_end.into()), files.path())?;
-        if monitor::load(state, stream).ok() != Some(record.checksum) {
+        // QEMU takes longer to start than this does.
+        if monitor::checksum_of(&state).ok() != Some(record.checksum) {
             return Ok(None);
         }
+        monitor::load(&state, stream)?;
         let mut guest = self.watch(started, record.console + RESTORED, plan, allowed, files)?;
         guest.hand_over(self.handover(plan, &update)?, update)?;
         let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;

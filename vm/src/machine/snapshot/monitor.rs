@@ -11,6 +11,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use flate2::{CrcReader, CrcWriter};
+use rustix::fs::sendfile;
+use rustix::io::Errno;
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use serde_json::{Value, json};
 
@@ -105,12 +107,18 @@ fn request(command: &str, arguments: Value) -> String {
     format!("{}\n", json!({ "execute": command, "arguments": arguments }))
 }
 
-/// Sends a saved guest to the QEMU at the other end of `stream`.
-pub(super) fn load(file: File, mut stream: UnixStream) -> io::Result<Checksum> {
-    stream.set_write_timeout(Some(PATIENCE))?;
+pub(super) fn checksum_of(file: &File) -> io::Result<Checksum> {
     let mut file = BufReader::with_capacity(CHUNK, CrcReader::new(file));
-    // QEMU hangs up once it has what it needs, which may be before the end.
-    let _ = io::copy(&mut file, &mut stream);
     io::copy(&mut file, &mut io::sink())?;
     Ok(file.get_ref().crc().sum())
+}
+
+/// Sends a saved guest to the QEMU at the other end of `stream`. The pages of the file are not
+/// copied on the way.
+pub(super) fn load(file: &File, stream: UnixStream) -> io::Result<()> {
+    stream.set_write_timeout(Some(PATIENCE))?;
+    let mut offset = 0;
+    // QEMU hangs up once it has what it needs, which may be before the end.
+    while let Ok(1..) | Err(Errno::INTR) = sendfile(&stream, file, Some(&mut offset), 1 << 30) {}
+    Ok(())
 }
