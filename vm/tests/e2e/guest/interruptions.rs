@@ -3,12 +3,14 @@
 use std::fs::{self, File};
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::Once;
 
 use perfsieve::process::describe;
 use rstest::rstest;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::Run;
+use super::snapshots::RESTORED;
 use crate::toy::{Outcome, spawn, wait_until};
 
 /// How a guest comes up.
@@ -20,10 +22,11 @@ enum Start {
 }
 
 fn hanging(run: &Run, start: Start) -> Child {
+    static SNAPSHOT: Once = Once::new();
     let options = match start {
         Start::Boot => "--fresh-boot",
         Start::Snapshot => {
-            Outcome::of(&mut Run::new().faults("survivor")).expect(0);
+            SNAPSHOT.call_once(|| drop(Outcome::of(&mut Run::new().faults("survivor")).expect(0)));
             ""
         }
         Start::VirtmeNg => "--backend virtme-ng",
@@ -35,6 +38,7 @@ fn hanging(run: &Run, start: Start) -> Child {
         assert_eq!(runner.try_wait().unwrap(), None);
         run.read("run/console.log").contains("faults: hanging")
     });
+    assert_eq!(run.read("run/console.log").contains(RESTORED), start == Start::Snapshot);
     runner
 }
 

@@ -10,7 +10,7 @@ use rstest::rstest;
 use super::{Run, assert_holds};
 use crate::toy::Outcome;
 
-const RESTORED: &str = "the boot above is that of a snapshot";
+pub const RESTORED: &str = "the boot above is that of a snapshot";
 
 /// A run whose kernel has a command line, and so a snapshot, that no other test's has.
 struct Own(Run);
