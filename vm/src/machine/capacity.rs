@@ -7,7 +7,7 @@ use std::{fmt, fs, thread};
 
 use anyhow::{Context, Result};
 
-use super::Machine;
+use super::{Emulation, Machine};
 
 /// What QEMU needs besides the guest's memory, most of it for translated code. In MiB.
 const OVERHEAD: u64 = 192;
@@ -36,12 +36,23 @@ impl Guests {
     pub fn count_for(self, machine: &Machine<'_>) -> usize {
         match self {
             Guests::Exactly(count) => count.get(),
-            Guests::Auto => {
-                // This heeds the affinity mask and the cgroup's quota.
-                let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-                fitting(cores, free_bytes(Path::new("/")), machine.memory())
-            }
+            Guests::Auto => fitting(cores(), free_bytes(Path::new("/")), machine.memory()),
         }
+    }
+}
+
+impl Machine<'_> {
+    /// Whether `guests` of these would have more threads than the host has cores, though the user
+    /// has not asked for that. A CPU then spins for one whose thread is not running.
+    pub(crate) fn would_crowd(&self, guests: usize) -> bool {
+        self.accelerator.is_parallel()
+            && self.hardware.emulation.is_none()
+            && guests * usize::from(self.cpus()) > cores()
+    }
+
+    /// From the next boot on.
+    pub(crate) fn make_cpus_take_turns(&mut self) {
+        self.accelerator = self.accelerator.clone().emulating(Emulation::Serial);
     }
 }
 
@@ -64,6 +75,11 @@ impl fmt::Display for Guests {
             Guests::Auto => formatter.write_str("auto"),
         }
     }
+}
+
+/// This heeds the affinity mask and the cgroup's quota.
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZeroUsize::get)
 }
 
 fn fitting(cores: usize, free_bytes: u64, guest_mebibytes: u64) -> usize {

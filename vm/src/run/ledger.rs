@@ -69,7 +69,7 @@ impl<'a, 'o> Ledger<'a, 'o> {
     pub fn absorb(&mut self, branch: KernelRun) {
         self.run.boots += branch.boots;
         self.run.version = self.run.version.take().or(branch.version);
-        branch.accelerator.split("; ").for_each(|accelerator| self.note_accelerator(accelerator));
+        branch.accelerator.split_terminator("; ").for_each(|it| self.note_accelerator(it));
         self.add_new(branch.problems, &branch.allowed_splats);
     }
 

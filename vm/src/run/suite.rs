@@ -79,10 +79,10 @@ impl TestRun<'_> {
         let room = stints.iter().map(|stint| self.guests.count_for(&stint.machine)).min();
         let (guests, label) = (room.unwrap_or(1).min(turns), &self.kernel.label);
         if guests > 1 {
-            for stint in &stints {
+            let announce = |stint: &Stint<'_>| {
                 note_once(&format!("Booting {label} in {guests} guests {}", stint.terms()));
-            }
-            return fleet::run(&stints, (guests, self.history), self.folder, ledger);
+            };
+            return fleet::run(&stints, (guests, self.history), self.folder, ledger, announce);
         }
         stints.into_iter().try_for_each(|stint| {
             note(format_args!("Booting {label} {}", stint.terms()));

@@ -64,6 +64,10 @@ impl Processes for Invocation {
         test.is_in("hardware_pmu")
     }
 
+    fn is_a_race(&self, test: &Test) -> bool {
+        test.is_in("sample_stress") || test.name.contains("_while_")
+    }
+
     fn reader(&self, _: &Test) -> Box<dyn Reader> {
         Box::<Report>::default()
     }

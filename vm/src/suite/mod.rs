@@ -61,6 +61,11 @@ pub(crate) trait Processes: Sync {
         false
     }
 
+    /// Whether the test is there to have two CPUs run at once.
+    fn is_a_race(&self, _: &Test) -> bool {
+        false
+    }
+
     fn reader(&self, test: &Test) -> Box<dyn Reader>;
 }
 

@@ -85,6 +85,10 @@ impl Accelerator {
         self.emulation == Emulation::Exact
     }
 
+    pub(super) fn is_parallel(&self) -> bool {
+        self.emulation == Emulation::Parallel
+    }
+
     pub(super) fn qemu_arguments(&self, arch: &Arch) -> Vec<String> {
         if !self.is_kvm {
             let cpu = ["-cpu", arch.emulated_cpu].map(String::from);

@@ -1,7 +1,9 @@
 //! `--guests`.
 
+use std::collections::BTreeSet;
 use std::fs;
 
+use super::interruptions::through;
 use super::{Run, assert_holds};
 use crate::toy::Outcome;
 
@@ -35,6 +37,35 @@ fn scripts_of_separate_suites_run_at_once_each_with_its_console() {
 
     assert_eq!(run.outcomes(), ["a pass", "b pass"]);
     assert_holds(&run.read("run/guest-2/console.log"), "Linux version");
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn in_a_crowd_only_the_tests_of_races_have_cpus_in_parallel_unless_the_user_chooses() {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let (_, cores) = status.split_once("Cpus_allowed_list:\t").unwrap();
+    let core = cores.split(['-', ',', '\n']).next().unwrap();
+    let ways = |arguments: &str| {
+        let run = Run::new();
+        let mut command = run.command("vm-test");
+        command.args(["--accel", "tcg"]).args(arguments.split(' '));
+        Outcome::of(&mut through(&["taskset", "-c", core], &command)).expect(0);
+        let results = run.results();
+        let ways = results["accelerator"].as_str().unwrap().split("; ");
+        let ways = BTreeSet::from_iter(ways.map(|way| way.ends_with("CPUs in parallel")));
+        (Vec::from_iter(ways), run.outcomes())
+    };
+    let plain = "perf_event_read_sample::smoke shared_cgroups::totals::a_total_starts";
+    let mixed = format!("--repeat 2 {plain} sample_stress::closing::case_1");
+    let (alone, outcomes) = ways(&mixed);
+    let can_be_parallel = alone == [true];
+
+    let both = if can_be_parallel { vec![false, true] } else { vec![false] };
+    assert_eq!(ways(&format!("--guests 2 {mixed}")), (both, outcomes));
+    assert_eq!(ways(&format!("--guests 2 {plain}")).0, [false]);
+    if can_be_parallel {
+        assert_eq!(ways(&format!("--guests 2 --emulation parallel {plain}")).0, [true]);
+    }
 }
 
 #[test]
