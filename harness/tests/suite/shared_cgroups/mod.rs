@@ -47,8 +47,9 @@ fn calls(function: &str, cpu: u32, work: impl FnOnce() -> Result<()>) -> Result<
     let at = |offset| {
         on_cpu(Event::probe(&Probe::kernel_function(function).offset(offset))?, cpu).open()
     };
-    // Mainline's LSM hooks start with a jump label of two or five bytes, which cannot be probed.
-    let probe = at(0).or_else(|_| at(2)).or_else(|_| at(5))?;
+    // Mainline's LSM hooks start with a jump label, which cannot be probed.
+    let lengths: &[u64] = if cfg!(target_arch = "aarch64") { &[4] } else { &[2, 5] };
+    let probe = lengths.iter().fold(at(0), |probe, &length| probe.or_else(|_| at(length)))?;
     probe.enable()?;
     let before = probe.count()?;
     work()?;
