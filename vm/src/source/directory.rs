@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::thread;
 use std::time::SystemTime;
 
 use anyhow::Result;
@@ -41,15 +42,19 @@ pub fn scan(cache: &Cache, tree: &Path) -> Result<Scan> {
     let folder = cache.work_folder(&format!("index-{}", id.short()))?;
     let index_path = folder.path().join("index");
     let old_index = files::read_or_empty(&index_path)?;
-    let known: HashMap<&str, &str> = old_index
-        .lines()
-        .filter_map(|l| l.split_once(' '))
-        .map(|(digest, file)| (file, digest))
-        .collect();
 
     let now = SystemTime::now();
-    let names = listing::source_names(cache, tree)?;
-    let Resolved { files, substitutes } = links::resolve(tree, &names, cache.root())?;
+    // git takes about as long to list the files as it takes to `stat` those of the last scan.
+    let (names, known, seen) = thread::scope(|scope| {
+        let names = scope.spawn(|| listing::source_names(cache, tree));
+        let lines = old_index.lines().filter_map(|line| line.split_once(' '));
+        let known: HashMap<&str, &str> = lines.clone().map(|(it, file)| (file, it)).collect();
+        let old_names = lines.filter_map(|(_, file)| Some(file.split_once(' ')?.1));
+        let stat = |name| Some((name, tree.join(name).symlink_metadata().ok()?));
+        let seen = old_names.filter_map(stat).collect();
+        (names.join().expect("no panic"), known, seen)
+    });
+    let Resolved { files, substitutes } = links::resolve(tree, &names?, &seen, cache.root())?;
     let is_slow = files.len() > known.len() + MANY_FILES;
     let step = is_slow.then(|| Step::start(format!("Reading {}", tree.display())));
     let (mut index, mut manifest) = (String::new(), Vec::new());

@@ -3,7 +3,7 @@
 //! A link stays a link if it leads to something that is copied anyway. Any other is replaced by
 //! what it leads to, so that a build reads no source that was not hashed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, Metadata};
 use std::path::{Component, Path, PathBuf};
 
@@ -43,9 +43,12 @@ struct Folder<'a> {
     outer: Option<&'a Folder<'a>>,
 }
 
+/// The `lstat` of some of the tree's files.
+pub type Seen<'a> = HashMap<&'a str, Metadata>;
+
 /// `tree` and `cache` are canonical, and `names` are sorted.
-pub fn resolve(tree: &Path, names: &[String], cache: &Path) -> Result<Resolved> {
-    let mut resolver = Resolver { tree, cache, resolved: Resolved::default() };
+pub fn resolve(tree: &Path, names: &[String], seen: &Seen<'_>, cache: &Path) -> Result<Resolved> {
+    let mut resolver = Resolver { tree, cache, seen, resolved: Resolved::default() };
     resolver.add_folder(&Folder { path: tree, prefix: "", names, outer: None })?;
     Ok(resolver.resolved)
 }
@@ -53,6 +56,7 @@ pub fn resolve(tree: &Path, names: &[String], cache: &Path) -> Result<Resolved> 
 struct Resolver<'a> {
     tree: &'a Path,
     cache: &'a Path,
+    seen: &'a Seen<'a>,
     resolved: Resolved,
 }
 
@@ -66,7 +70,9 @@ impl Resolver<'_> {
             }
             let path = folder.path.join(name);
             let cannot_read = || format!("cannot read {}", path.display());
-            let metadata = files::unless_missing(fs::symlink_metadata(&path));
+            let seen = self.seen.get(name.as_str()).filter(|_| folder.outer.is_none());
+            let metadata = seen.cloned().map_or_else(|| fs::symlink_metadata(&path), Ok);
+            let metadata = files::unless_missing(metadata);
             let Some(metadata) = metadata.with_context(cannot_read)? else { continue };
             let full_name = [folder.prefix, name].concat();
             if metadata.is_symlink() {
