@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use anyhow::Result;
+use perfsieve_harness::probe::kernel_symbol;
 use perfsieve_harness::workload::{MARKED_SYSCALL_TRACEPOINT, marked_syscall};
 use perfsieve_harness::{
     Bpf, Cgroup, Event, Fields, Record, Sample, Target, objects, pin_to_cpu, skip,
@@ -135,7 +136,8 @@ fn inside_a_cgroup_switch_no_count_is_lost() -> Result<()> {
     Ok(())
 }
 
-/// Interrupts are off throughout `__switch_to()`.
+/// Interrupts are off throughout `__switch_to()`. Lockdep leaves that function next to no share of
+/// the cycles, but they are off throughout its own `__lock_acquire()` too.
 #[test]
 fn with_interrupts_off_the_filter_sees_the_record() -> Result<()> {
     let _pmu = require_nmis()?;
@@ -143,8 +145,9 @@ fn with_interrupts_off_the_filter_sees_the_record() -> Result<()> {
     let observer = Observer::load(LOADABLE)?;
     let source = Event::cycles(PERIOD).sample(LOADABLE).target(Target::AllTasks).cpu(0);
     let mut event = source.ring_pages(256).filter(&observer).open()?;
+    let function = kernel_symbol("__lock_acquire").map_or("__switch_to", |_| "__lock_acquire");
 
-    until_inside("__switch_to", || {
+    until_inside(function, || {
         // The observer has room for only the first samples.
         event.while_enabled(players(&cgroups, 1000, Duration::ZERO)?)??;
 
