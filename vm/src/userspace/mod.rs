@@ -2,6 +2,7 @@
 
 pub(crate) mod kselftest;
 mod perf;
+mod perf_features;
 mod platform;
 pub(crate) mod test_progs;
 

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::{Platform, clang, is_shared_by_tools};
+use super::{Platform, clang, is_shared_by_tools, perf_features};
 use crate::digest::{Digest, Key};
 use crate::error::usage;
 use crate::files;
@@ -20,6 +20,9 @@ use crate::target::{Arch, Version};
 use crate::tree::{PatchedTree, Toolchain, WorkTree};
 
 const UPSTREAM_BRANCH: &str = "6.12";
+
+/// Names a finished build in its work tree.
+const BUILD: &str = "perf";
 
 /// From here on perf has BPF programs of its own, if it is told where clang is.
 const FIRST_WITH_SKELETONS: Version = Version(6, 4);
@@ -188,9 +191,14 @@ impl Build<'_> {
                 // perf's own build would leave a feature out, with only a warning.
                 setup::check_full_perf_libraries(&host.cache)?;
             }
-            let (make, tree) = self.prepare(host, &patched, settings)?;
+            let (mut make, tree) = self.prepare(host, &patched, settings)?;
+            if let Some(mut changed) = tree.changes_since(BUILD)? {
+                changed.retain(|name| affects_perf(name));
+                make.args(perf_features::reuse(&tree, &changed)?);
+            }
             let step = Step::start(format!("Building perf {}", self.source.release()));
             tree.run(make, &step).context("cannot build perf")?;
+            tree.note_finished(BUILD)?;
             step.finish();
             files::copy(&tree.build_folder().join("perf"), &entry.join("perf"))
         })?;

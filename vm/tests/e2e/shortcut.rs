@@ -1,4 +1,6 @@
-//! After an edit of C files, `make` is kept out of the other folders, and misses nothing by it.
+//! After an edit of C files, `make` is spared some of its work, and misses nothing by it.
+
+use std::fs;
 
 use crate::toy::{Outcome, Toy, values, variable};
 
@@ -30,4 +32,25 @@ fn only_the_folders_with_stale_objects_are_visited_unless_that_is_not_enough() {
     Outcome::of(&mut toy.build("none")).expect(125);
     toy.actions();
     assert_eq!(visits_after("kernel/a.c", "after a failure"), all);
+}
+
+#[test]
+fn perf_detects_the_hosts_features_again_only_if_more_than_code_has_changed() {
+    let toy = Toy::new();
+    toy.write_source("tools/perf/Makefile.perf", include_str!("perf.mk"));
+    let detects_after = |file: &str, text: &str| {
+        toy.write_source(file, text);
+        let script = format!("$PERFSIEVE build perf --patches none --kernel-src '{}'", Toy::TREE);
+        let perf = fs::read_to_string(toy.shell(&script).trim_end()).unwrap();
+        let code = toy.in_tree("cat tools/perf/a.c");
+        assert_eq!(perf, format!("1 1 0\n{code}"));
+        toy.actions() == ["detect"]
+    };
+
+    assert!(detects_after("tools/perf/a.c", "first\n"));
+    toy.write_source("Documentation/a.rst", "no part of perf\n");
+    assert!(!detects_after("tools/perf/a.c", "second\n"));
+    assert!(!detects_after("tools/perf/a.h", ""));
+    assert!(detects_after("tools/perf/Makefile.config", ""));
+    assert!(detects_after("tools/build/feature/test-rare.c", ""));
 }

@@ -1,0 +1,16 @@
+# Stands for tools/perf/Makefile.perf. The program that it makes says which features it has.
+
+ifeq ($(FEATURES_DUMP),)
+$(shell echo detect >>"$$TOY_JOURNAL"; mkdir -p $(O)feature; cd $(O)feature; \
+	touch test-rare.bin test-rare.make.output test-absent.make.output; \
+	echo feature-usual=1 >../FEATURE-DUMP)
+feature-usual = 1
+feature-rare = 1
+feature-absent = 0
+else
+include $(FEATURES_DUMP)
+endif
+
+.PHONY: $(O)perf
+$(O)perf:
+	echo $(feature-usual) $(feature-rare) $(feature-absent) | cat - a.c >$@
