@@ -318,3 +318,11 @@ int user_stack_size(struct bpf_perf_event_data *ctx)
 	seen = sample_of(ctx)->stack_user_size;
 	return KEEP;
 }
+
+/* This one reads what is in no record. */
+SEC("perf_event")
+int sample_type(struct bpf_perf_event_data *ctx)
+{
+	seen = sample_of(ctx)->type;
+	return KEEP;
+}

@@ -45,6 +45,7 @@ struct perf_regs {
 struct perf_sample_data {
 	__u64 sample_flags;
 	__u64 period;
+	__u64 type;
 	__u64 ip;
 	struct {
 		__u32 pid;

@@ -208,6 +208,16 @@ fn reads_the_registers_and_the_size_of_the_user_stack() -> Result<()> {
 }
 
 #[test]
+fn reads_which_fields_the_event_samples() -> Result<()> {
+    let bpf = Bpf::load(objects::ROUTES, &["sample_type"])?;
+
+    Route::attach(&bpf, "sample_type")?.hit()?;
+
+    assert_eq!(bpf.get::<u64>("seen")?, SAMPLED.bits());
+    Ok(())
+}
+
+#[test]
 fn a_stack_helper_unwinds_by_itself_if_the_event_has_no_callchain() -> Result<()> {
     // `read_time` makes a kernel without the series refuse these.
     let bpf = Bpf::load(objects::TAIL_CALLS, &["read_user_stack", "read_time"])?;

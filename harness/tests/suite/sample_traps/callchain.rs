@@ -5,7 +5,7 @@ use perfsieve_harness::shared::{
     ACTION_GET_KERNEL_STACK, ACTION_GET_TASK_STACK, ACTION_GET_USER_STACK,
     ACTION_GET_USER_STACK_ID, ACTION_OUTPUT, ACTION_UNWIND_TWICE,
 };
-use perfsieve_harness::{Event, Fields, pin_to_cpu, sys};
+use perfsieve_harness::{Errno, Event, Fields, Sample, errno, pin_to_cpu, skip, sys};
 
 use crate::support::{
     Observer, Source, Sysctl, Trigger, eventually, for_each_case, only, with_each_fault,
@@ -48,6 +48,30 @@ fn a_program_that_never_casts_may_unwind_twice() -> Result<()> {
 
     assert!(observer.take_views()?[0].action_result > 0, "the second helper failed");
     assert_eq!(samples[0].user_frames(), trigger.user_frames());
+    Ok(())
+}
+
+#[test]
+fn with_deferred_unwinding_the_program_gets_the_frames_and_the_record_a_cookie() -> Result<()> {
+    /// `PERF_CONTEXT_USER_DEFERRED`, which the cookie follows.
+    const DEFERRED: u64 = -640_i64 as u64;
+    let has_cookie = |record: &Sample| matches!(record.callchain[..], [.., DEFERRED, _]);
+    let trigger = Trigger::new(Source::Breakpoint)?;
+    let source = trigger.event()?.sample(Fields::CALLCHAIN).attr(|it| it.set_defer_callchain(1));
+    if errno(source.clone().open()) == Some(Errno::INVAL) {
+        skip("needs a kernel that knows defer_callchain");
+    }
+    let unfiltered = source.clone().open()?.record(|| trigger.hit(1))?;
+    if !has_cookie(&unfiltered[0]) {
+        skip("needs CONFIG_UNWIND_USER");
+    }
+    let observer = Observer::load(Fields::CALLCHAIN)?;
+
+    let samples = source.filter(&observer).open()?.record(|| trigger.hit(1))?;
+
+    assert_eq!(observer.take_samples()?[0].user_frames(), trigger.user_frames());
+    assert!(has_cookie(&samples[0]), "{:x?}", samples[0].callchain);
+    assert_eq!(samples[0].callchain.len(), unfiltered[0].callchain.len());
     Ok(())
 }
 
