@@ -43,7 +43,9 @@ impl Counters {
         let flags = ["CFLAGS_KERNEL", "CFLAGS_MODULE"].map(|name| (name, KEEP_EVERY_LINE));
         let settings =
             flags.into_iter().filter(|_| self.is_for_gcc).chain([("CONFIG_GCOV_PROFILE_ALL", "y")]);
-        let for_them = |(name, value)| format!("{name}=$(if $(filter $@,{objects}),{value})");
+        // A Makefile may list an object through `..`, as KVM's does.
+        let is_listed = format!("$(filter $(abspath $@),$(abspath {objects}))");
+        let for_them = |(name, value)| format!("{name}=$(if {is_listed},{value})");
         settings.filter(|_| !objects.is_empty()).map(for_them).collect()
     }
 
@@ -80,4 +82,31 @@ impl Kernel {
 
 fn object_of(name: &str) -> PathBuf {
     Path::new(name).with_extension("o")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+    use crate::process;
+
+    #[test]
+    fn only_the_chosen_objects_get_counters_by_whatever_path_they_are_listed() {
+        let folder = tempfile::tempdir().unwrap();
+        let makefile = "kernel/a.o kernel/b.o a.o arch/kvm/../../virt/c.o arch/virt/c.o:
+\t@echo $@=$(CONFIG_GCOV_PROFILE_ALL)\n";
+        fs::write(folder.path().join("Makefile"), makefile).unwrap();
+        let files = ["kernel/a.c", "virt/c.c"].map(String::from).into();
+        let mut make = Command::new("make");
+        make.current_dir(&folder).args(Counters { files, is_for_gcc: true }.make_arguments());
+        make.env_remove("MAKEFLAGS").arg("--no-print-directory");
+        make.args(makefile.split(':').next().unwrap().split(' '));
+
+        let said = String::from_utf8(process::capture(&mut make).unwrap().stdout).unwrap();
+
+        let expected =
+            "kernel/a.o=y\nkernel/b.o=\na.o=\narch/kvm/../../virt/c.o=y\narch/virt/c.o=\n";
+        assert_eq!(said, expected);
+    }
 }

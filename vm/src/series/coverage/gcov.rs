@@ -1,9 +1,9 @@
 //! Has the compiler's own gcov read the kernel's counters.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
@@ -41,22 +41,40 @@ impl Gcov {
         notes: &[PathBuf],
         counts: &mut Counts,
     ) -> Result<()> {
+        let tree = build_folder.parent().context("the build folder is in no tree")?;
         for notes in notes {
-            let mut gcov = Command::new(&self.words[0]);
-            gcov.args(&self.words[1..]).arg("--stdout").arg(notes).current_dir(build_folder);
-            let output = process::capture(gcov.env("LC_ALL", "C"))?;
-            let complaints = String::from_utf8_lossy(&output.stderr);
-            let mut complaints = complaints.lines().filter(|line| !is_harmless(line));
-            let complaint = complaints.next();
-            ensure!(
-                output.status.success() && complaint.is_none(),
-                "`{}` cannot read the counters: {}",
-                self.words.join(" "),
-                complaint.unwrap_or("it failed")
-            );
-            add_listing(&String::from_utf8_lossy(&output.stdout), counts);
+            let mut listing = self.list(build_folder, notes)?;
+            // gcov opens a source by the compiler's path, as in `../arch/x86/kvm/../../../virt/a.c`,
+            // and lists no line of one that it cannot open.
+            let is_out_of_reach = |path: &&Path| {
+                tree.join(in_tree(path)).is_file() && !build_folder.join(path).exists()
+            };
+            let detours =
+                Vec::from_iter(listing.lines().filter_map(source).filter(is_out_of_reach));
+            for folder in detours.iter().filter_map(|path| path.parent()) {
+                fs::create_dir_all(build_folder.join(folder))?;
+            }
+            if !detours.is_empty() {
+                listing = self.list(build_folder, notes)?;
+            }
+            add_listing(&listing, counts);
         }
         Ok(())
+    }
+
+    fn list(&self, build_folder: &Path, notes: &Path) -> Result<String> {
+        let mut gcov = Command::new(&self.words[0]);
+        gcov.args(&self.words[1..]).arg("--stdout").arg(notes).current_dir(build_folder);
+        let output = process::capture(gcov.env("LC_ALL", "C"))?;
+        let complaints = String::from_utf8_lossy(&output.stderr);
+        let complaint = complaints.lines().find(|line| !is_harmless(line));
+        ensure!(
+            output.status.success() && complaint.is_none(),
+            "`{}` cannot read the counters: {}",
+            self.words.join(" "),
+            complaint.unwrap_or("it failed")
+        );
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     }
 }
 
@@ -98,10 +116,10 @@ fn family_and_version(answer: &str) -> String {
 fn add_listing(listing: &str, counts: &mut Counts) {
     let (mut file, mut last) = (String::new(), 0);
     for line in listing.lines() {
-        let [count, number, text] = Vec::from_iter(line.splitn(3, ':'))[..] else { continue };
+        let [count, number, _] = Vec::from_iter(line.splitn(3, ':'))[..] else { continue };
         let Ok(number) = number.trim().parse::<u32>() else { continue };
-        if let Some(path) = text.strip_prefix("Source:").filter(|_| number == 0) {
-            (file, last) = (in_tree(Path::new(path)), 0);
+        if let Some(path) = source(line) {
+            (file, last) = (in_tree(path), 0);
         } else if number > last {
             last = number;
             let count = match count.trim().trim_end_matches('*') {
@@ -114,6 +132,12 @@ fn add_listing(listing: &str, counts: &mut Counts) {
             }
         }
     }
+}
+
+/// The file whose listing this line begins.
+fn source(line: &str) -> Option<&Path> {
+    let number = line.trim_start().strip_prefix("-:")?.trim_start();
+    number.strip_prefix("0:Source:").map(Path::new)
 }
 
 /// `path` starts in the build folder.
@@ -150,6 +174,22 @@ first:
         add_listing(listing, &mut counts);
         add_listing(listing, &mut counts);
         assert_eq!(format!("{counts:?}"), r#"{"include/c.h": {1: 8}, "kernel/b.c": {2: 6, 3: 0}}"#);
+    }
+
+    #[test]
+    fn a_source_is_read_though_it_was_compiled_through_a_folder_that_is_not_laid_out() {
+        let tree = tempfile::tempdir().unwrap();
+        let script = "mkdir -p .build arch/kvm virt; cd .build
+            printf 'int main(void)\\n{\\nreturn 0;\\n}\\n' >../virt/a.c
+            gcc --coverage -c ../arch/kvm/../../virt/a.c; gcc --coverage a.o; ./a.out
+            rm -r ../arch";
+        let status = Command::new("sh").args(["-ec", script]).current_dir(&tree).status();
+        assert!(status.unwrap().success());
+        let (gcov, mut counts) = (Gcov { words: vec!["gcov".to_owned()] }, Counts::new());
+
+        gcov.read(&tree.path().join(".build"), &["a.gcno".into()], &mut counts).unwrap();
+
+        assert_eq!(format!("{counts:?}"), r#"{"virt/a.c": {1: 1, 3: 1}}"#);
     }
 
     #[test]
