@@ -1,4 +1,4 @@
-//! How long each test took, and whether it failed, when it last ran. This only ever orders tests.
+//! How long each test took to pass, and whether its last run failed. This only ever orders tests.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use crate::cache::Cache;
 use crate::files;
 use crate::target::Arch;
 use crate::verdict::selection::Test;
-use crate::verdict::{KernelRun, Outcome, Verdict};
+use crate::verdict::{KernelRun, Outcome, TestResult, Verdict};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct History(BTreeMap<String, LastRun>);
@@ -35,19 +35,27 @@ impl History {
         tests: impl Iterator<Item = &'a Test>,
         run: &KernelRun,
     ) -> Result<()> {
+        let _only_writer = cache.lock("history")?;
+        let mut history = History::load(cache, arch);
+        history.add(tests, &run.tests);
+        files::replace(&path(cache, arch), serde_json::to_vec(&history)?)
+    }
+
+    fn add<'a>(&mut self, tests: impl Iterator<Item = &'a Test>, results: &[TestResult]) {
         let mut latest: BTreeMap<&str, Option<LastRun>> =
             tests.map(|test| (test.name.as_str(), None)).collect();
-        for result in run.tests.iter().filter(|it| it.outcome != Outcome::NoResult) {
+        for result in results.iter().filter(|it| it.outcome != Outcome::NoResult) {
             if let Some(last) = latest.get_mut(result.name.as_str()) {
                 let failed = result.outcome.verdict() == Verdict::Fail;
                 let failed = failed || last.is_some_and(|round| round.failed);
-                *last = Some(LastRun { seconds: result.seconds, failed });
+                // A failure comes at once or after a deadline, and says little of the next run.
+                let earlier = last.as_ref().or(self.0.get(&result.name));
+                let kept = earlier.filter(|_| result.outcome != Outcome::Pass);
+                let seconds = kept.map_or(result.seconds, |it| it.seconds);
+                *last = Some(LastRun { seconds, failed });
             }
         }
-        let _only_writer = cache.lock("history")?;
-        let mut history = History::load(cache, arch);
-        history.0.extend(latest.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?))));
-        files::replace(&path(cache, arch), serde_json::to_vec(&history)?)
+        self.0.extend(latest.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?))));
     }
 
     pub fn has_failed(&self, test: &Test) -> bool {
@@ -95,6 +103,28 @@ mod tests {
     #[test]
     fn the_longest_test_gets_a_guest_to_itself_wherever_it_stands() {
         assert_eq!(spread(&[1.0, 1.0, 1.0, 3.0].map(Some), 2), [1, 1, 1, 0]);
+    }
+
+    #[test]
+    fn only_a_pass_replaces_the_time_of_a_test() {
+        let (test, mut history) =
+            (Test { name: "a".to_owned(), is_extra: false }, History::default());
+        let runs = [
+            (Outcome::Fail, 9.0),
+            (Outcome::Pass, 2.0),
+            (Outcome::Fail, 120.0),
+            (Outcome::ExpectedFailure, 50.0),
+            (Outcome::Skip, 0.0),
+        ];
+        let remembered = runs.map(|(outcome, seconds)| {
+            let result = TestResult { outcome, seconds, ..TestResult::not_run("a", 1) };
+            history.add([&test].into_iter(), &[result]);
+            (history.0["a"].seconds, history.has_failed(&test))
+        });
+        assert_eq!(
+            remembered,
+            [(9.0, true), (2.0, false), (2.0, true), (2.0, false), (2.0, false)]
+        );
     }
 
     #[test]
