@@ -7,7 +7,7 @@ use std::{fmt, fs, thread};
 
 use anyhow::{Context, Result};
 
-use super::{Emulation, Machine};
+use super::Machine;
 
 /// What QEMU needs besides the guest's memory, most of it for translated code. In MiB.
 const OVERHEAD: u64 = 192;
@@ -48,11 +48,6 @@ impl Machine<'_> {
         self.accelerator.is_parallel()
             && self.hardware.emulation.is_none()
             && guests * usize::from(self.cpus()) > cores()
-    }
-
-    /// From the next boot on.
-    pub(crate) fn make_cpus_take_turns(&mut self) {
-        self.accelerator = self.accelerator.clone().emulating(Emulation::Serial);
     }
 }
 

@@ -136,16 +136,16 @@ impl<'a> Machine<'a> {
         self.is_hurried
     }
 
-    /// Whether [`make_cycles_exact`](Self::make_cycles_exact) would change anything. An emulated
-    /// PMU misses overflows unless time is counted in instructions.
+    /// Whether [`Emulation::Exact`] would change anything. An emulated PMU misses overflows
+    /// unless time is counted in instructions.
     pub(crate) fn has_inexact_cycles(&self) -> bool {
         let Hardware { arch, emulation, .. } = self.hardware;
         arch.emulates_pmu && emulation.is_none() && !self.accelerator.is_kvm
     }
 
     /// From the next boot on.
-    pub(crate) fn make_cycles_exact(&mut self) {
-        self.accelerator = self.accelerator.clone().emulating(Emulation::Exact);
+    pub(crate) fn emulate(&mut self, emulation: Emulation) {
+        self.accelerator = self.accelerator.clone().emulating(emulation);
     }
 
     pub fn test_deadline(&self) -> Duration {

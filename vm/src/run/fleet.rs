@@ -9,6 +9,7 @@ use anyhow::Result;
 use super::history::History;
 use super::ledger::Ledger;
 use super::stint::Stint;
+use crate::machine::Emulation;
 use crate::run_folder::RunFolder;
 use crate::suite::Style;
 
@@ -40,7 +41,7 @@ pub(super) fn run(
         shares.retain(|share| !share.queue.is_empty());
         for share in &mut shares {
             if batch == Batch::Rest && share.machine.would_crowd(count) {
-                share.machine.make_cpus_take_turns();
+                share.machine.emulate(Emulation::Serial);
             }
             announce(share);
         }

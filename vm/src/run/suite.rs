@@ -14,7 +14,7 @@ use super::stint::Stint;
 pub use crate::compat::run::SuiteRun;
 use crate::guest::Image;
 use crate::kernel::Kernel;
-use crate::machine::{Clock, Guests, Hardware, Machine};
+use crate::machine::{Clock, Emulation, Guests, Hardware, Machine};
 use crate::progress::{note, note_once};
 use crate::run_folder::RunFolder;
 use crate::suite::Style;
@@ -101,7 +101,7 @@ impl TestRun<'_> {
         };
         let (exact, usual): (Vec<_>, Vec<_>) = leg.tests.iter().partition(needs_exact_cycles);
         let mut exact_machine = machine.twin(self.folder);
-        exact_machine.make_cycles_exact();
+        exact_machine.emulate(Emulation::Exact);
         let stint = |(machine, tests): (Machine<'l>, Vec<&'l Test>)| {
             let in_round = |round| tests.iter().map(move |&test| (test, round));
             let queue = Vec::from_iter((1..=self.rounds).flat_map(in_round));
