@@ -109,7 +109,7 @@ impl OneCommand<'_> {
             note(format_args!("Booting {} with {}", self.kernel.label, machine.accelerator));
         }
         let job = Job { name: "the command".to_owned(), argv: self.argv.clone(), streams };
-        let expectations = expectations.for_release(&self.kernel.release);
+        let expectations = expectations.for_kernel(&self.kernel.release, self.hardware.arch);
         let (mut guest, boot) = machine.boot(vec![job], &expectations)?;
         let mut problems = Vec::from_iter(Problem::find(&boot, "during boot"));
         if !boot.guest_is_alive() {

@@ -48,7 +48,7 @@ impl TestRun<'_> {
     /// Gives one result for each test and round, after those of its parts, whatever the kernel does.
     pub fn run(&self, observer: Observer<'_>) -> Result<KernelRun> {
         let started = Instant::now();
-        let expectations = self.expectations.for_release(&self.kernel.release);
+        let expectations = self.expectations.for_kernel(&self.kernel.release, self.hardware.arch);
         let outputs = self.folder.subfolder("tests")?;
         let mut ledger = Ledger::new(&expectations, &outputs, observer);
         while_running(self.folder, self.kernel, self.hardware.backend, self.hardware.arch, || {

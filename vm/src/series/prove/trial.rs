@@ -150,7 +150,8 @@ impl<'a> Trial<'a> {
             let reason = format!("{}\n  See {}", problem.reason, booted.folder.display());
             return Ok(Run { fault: Some(Fault::Boot(reason)), ..Run::default() });
         }
-        let expectations = self.inquiry.expectations.for_release(&kernel.release);
+        let expectations =
+            self.inquiry.expectations.for_kernel(&kernel.release, self.inquiry.hardware.arch);
         let mut colours = Colours::new();
         for result @ TestResult { name, .. } in &booted.tests {
             let colour = colour(result, &expectations);

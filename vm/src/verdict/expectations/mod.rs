@@ -8,6 +8,7 @@ use regex::{Regex, RegexBuilder};
 
 use self::releases::Releases;
 use super::Cause;
+use crate::target::Arch;
 use crate::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,33 +48,45 @@ enum Rule {
     Splat { pattern: Regex, reason: String },
 }
 
+/// The kernels that a rule is limited to.
+#[derive(Debug, Clone, Default)]
+struct Scope {
+    releases: Option<Releases>,
+    arch: Option<&'static Arch>,
+}
+
 #[derive(Debug, Clone, Default)]
 pub struct Expectations {
-    /// Each with the kernel releases that it is limited to.
-    rules: Vec<(Option<Releases>, Rule)>,
+    rules: Vec<(Scope, Rule)>,
     /// Those that follow a `tools: tree` line.
-    for_the_trees_tools: Vec<(Option<Releases>, Rule)>,
+    for_the_trees_tools: Vec<(Scope, Rule)>,
     warnings: Vec<String>,
 }
 
 impl Expectations {
     pub fn parse(file: &str, text: &str) -> Result<Expectations> {
         let mut all = Expectations::default();
-        let mut releases = None;
+        let mut scope = Scope::default();
         let mut is_for_the_trees_tools = false;
         for (origin, line) in text::lines(file, text) {
             let (entry, reason) = split_reason(line);
-            if let Some(named) = entry.strip_prefix("kernel:") {
-                let named = Releases::parse(named.trim()).context(origin.clone())?;
+            let (keyword, value) = split_keyword(entry);
+            if keyword == "kernel" {
+                let named = Releases::parse(value).context(origin.clone())?;
                 if !named.can_match() {
                     all.warnings.push(format!(
                         "{origin}: `{entry}` matches no release, so the lines below it never \
                          apply; name releases like 6.1.y, 6.1.19* or 6.3..6.12"
                     ));
                 }
-                (releases, is_for_the_trees_tools) = (Some(named), false);
-            } else if let Some(tools) = entry.strip_prefix("tools: ") {
-                ensure!(tools.trim() == "tree", "{origin}: `tools:` takes only `tree`");
+                scope = Scope { releases: Some(named), arch: None };
+                is_for_the_trees_tools = false;
+            } else if keyword == "arch" {
+                let [one, other] = Arch::GUESTS;
+                let unknown = || format!("{origin}: `arch:` takes {one} or {other}, not `{value}`");
+                scope.arch = Some(Arch::named(value).with_context(unknown)?);
+            } else if keyword == "tools" {
+                ensure!(value == "tree", "{origin}: `tools:` takes only `tree`");
                 is_for_the_trees_tools = true;
             } else if !entry.is_empty() {
                 let rule = parse_rule(entry, reason, &origin).context(origin)?;
@@ -82,7 +95,7 @@ impl Expectations {
                 } else {
                     &mut all.rules
                 };
-                rules.push((releases.clone(), rule));
+                rules.push((scope.clone(), rule));
             }
         }
         Ok(all)
@@ -106,8 +119,16 @@ impl Expectations {
 
     /// The rules that hold for one kernel release.
     pub fn for_release(&self, release: &str) -> Expectations {
-        let holds = |only: &Option<Releases>| only.as_ref().is_none_or(|only| only.holds(release));
-        let rules = self.rules.iter().filter(|(only, _)| holds(only)).cloned().collect();
+        self.within(|scope| scope.releases.as_ref().is_none_or(|only| only.holds(release)))
+    }
+
+    /// The rules that hold for one kernel release on one architecture.
+    pub(crate) fn for_kernel(&self, release: &str, arch: &Arch) -> Expectations {
+        self.for_release(release).within(|scope| scope.arch.is_none_or(|only| only == arch))
+    }
+
+    fn within(&self, holds: impl Fn(&Scope) -> bool) -> Expectations {
+        let rules = self.rules.iter().filter(|(scope, _)| holds(scope)).cloned().collect();
         Expectations { rules, ..Expectations::default() }
     }
 
@@ -151,13 +172,18 @@ fn split_reason(line: &str) -> (&str, &str) {
     }
 }
 
-fn parse_rule(entry: &str, reason: &str, origin: &str) -> Result<Rule> {
-    let (keyword, pattern) = match entry.split_once(':') {
+/// The colons of a test's name, as in `kernel::boots`, end no keyword.
+fn split_keyword(entry: &str) -> (&str, &str) {
+    match entry.split_once(':') {
         Some((keyword, rest)) if !rest.starts_with(':') && !keyword.contains('/') => {
             (keyword.trim(), rest.trim())
         }
         _ => ("fail", entry),
-    };
+    }
+}
+
+fn parse_rule(entry: &str, reason: &str, origin: &str) -> Result<Rule> {
+    let (keyword, pattern) = split_keyword(entry);
     ensure!(!reason.is_empty(), "`{entry}` has no reason; end the line with ` # REASON`");
     let reason = reason.to_owned();
     let kind = match keyword {
@@ -170,7 +196,7 @@ fn parse_rule(entry: &str, reason: &str, origin: &str) -> Result<Rule> {
             return Ok(Rule::Splat { pattern: regex(pattern)?, reason });
         }
         _ => bail!(
-            "`{keyword}:` is none of fail:, pass:, flaky:, crash:, splat:, kernel: and tools:"
+            "`{keyword}:` is none of fail:, pass:, flaky:, crash:, splat:, kernel:, arch: and tools:"
         ),
     };
     let (tests, output) = split_output_pattern(pattern)?;

@@ -65,6 +65,7 @@ fn errors_name_the_line_and_the_cause() {
         ("splat: ( # x", "unclosed group"),
         ("splat: # x", "has no pattern"),
         ("kernel:", "expected one glob"),
+        ("arch: riscv", "takes x86_64 or arm64, not `riscv`"),
         ("kernel: 6.12..6.3", "the range is empty"),
         ("a::b /open # x", "not a pattern between slashes"),
         ("a::b /(/ # x", "unclosed group"),
@@ -92,6 +93,24 @@ fn a_kernel_line_names_a_series_a_glob_or_a_range() {
         let all = Expectations::parse("f", &format!("kernel: {named}\nt # why")).unwrap();
         let holds = |release| u8::from(all.for_release(release).of("t").is_some());
         assert_eq!((releases.map(holds), all.warnings()), (held, &[][..]), "{named}");
+    }
+}
+
+#[test]
+fn an_arch_line_holds_up_to_the_next_arch_or_kernel_line() {
+    let text = "arch::a # why\narch: aarch64\nb # why\narch:x86\nc # why\nkernel: 6.1\nd # why";
+    let all = Expectations::parse("f", text).unwrap();
+    let covered = |arch| {
+        let rules = all.for_kernel("6.1.9", arch);
+        Vec::from_iter(rules.tests().map(|it| it.tests.as_str())).join(" ")
+    };
+    assert_eq!(Arch::GUESTS.map(covered), ["arch::a c d", "arch::a b d"]);
+}
+
+#[test]
+fn a_test_in_a_module_named_like_a_keyword_is_a_test() {
+    for name in ["kernel::a", "arch::a", "tools::a", "splat::a", "pass::a"] {
+        assert!(Expectations::parse("f", &format!("{name} # why")).unwrap().of(name).is_some());
     }
 }
 
