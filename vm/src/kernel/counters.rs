@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Kernel;
+use crate::error::usage;
 use crate::files;
 
 /// Beside a cached image. For each object that was compiled it holds an empty file, and gcov's
@@ -16,6 +17,9 @@ const FOLDER: &str = "gcov";
 /// gcc otherwise folds most lines like `return -ENOMEM;` away before it adds the counters, and an
 /// error path that never ran is then no line at all. The later passes still optimise.
 const KEEP_EVERY_LINE: &str = "-fdisable-tree-early_optimizations";
+
+/// They travel in `MAKEFLAGS`, and Linux allows a variable 128 KiB.
+const MAX_NAMES_KIB: usize = 100;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Counters {
@@ -34,19 +38,34 @@ pub(crate) enum Compiled {
 impl Counters {
     /// Kbuild reads these variables anew for each object, and the first after the Makefiles' own wishes.
     pub(super) fn make_arguments(&self) -> Vec<String> {
+        let objects = self.objects();
+        let flags = ["CFLAGS_KERNEL", "CFLAGS_MODULE"].map(|name| (name, KEEP_EVERY_LINE));
+        let settings =
+            flags.into_iter().filter(|_| self.is_for_gcc).chain([("CONFIG_GCOV_PROFILE_ALL", "y")]);
+        // A Makefile may list an object through `..`, as KVM's does.
+        let is_listed = "$(filter $(abspath $@),$(abspath $(COUNTED_OBJECTS)))";
+        let for_them = |(name, value)| format!("{name}=$(if {is_listed},{value})");
+        let arguments = settings.map(for_them).chain([format!("COUNTED_OBJECTS={objects}")]);
+        arguments.filter(|_| !objects.is_empty()).collect()
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if self.objects().len() > MAX_NAMES_KIB << 10 {
+            let count = self.files.len();
+            return Err(usage(format!(
+                "{count} C files are too many to instrument; their paths may take {MAX_NAMES_KIB} KiB"
+            )));
+        }
+        Ok(())
+    }
+
+    fn objects(&self) -> String {
         // Kbuild cannot compile a file with any other character in its name.
         let is_plain =
             |name: &&String| name.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c));
         let objects =
             self.files.iter().filter(is_plain).map(|it| object_of(it).display().to_string());
-        let objects = Vec::from_iter(objects).join(" ");
-        let flags = ["CFLAGS_KERNEL", "CFLAGS_MODULE"].map(|name| (name, KEEP_EVERY_LINE));
-        let settings =
-            flags.into_iter().filter(|_| self.is_for_gcc).chain([("CONFIG_GCOV_PROFILE_ALL", "y")]);
-        // A Makefile may list an object through `..`, as KVM's does.
-        let is_listed = format!("$(filter $(abspath $@),$(abspath {objects}))");
-        let for_them = |(name, value)| format!("{name}=$(if {is_listed},{value})");
-        settings.filter(|_| !objects.is_empty()).map(for_them).collect()
+        Vec::from_iter(objects).join(" ")
     }
 
     /// Before a build. What is there after it was then compiled for this config and no earlier one.
@@ -108,5 +127,21 @@ mod tests {
         let expected =
             "kernel/a.o=y\nkernel/b.o=\na.o=\narch/kvm/../../virt/c.o=y\narch/virt/c.o=\n";
         assert_eq!(said, expected);
+    }
+
+    #[test]
+    fn a_recursive_make_takes_as_many_files_as_are_allowed() {
+        let counters = |count: usize| {
+            let files = (0..count).map(|number| format!("drivers/{number:014}.c")).collect();
+            Counters { files, is_for_gcc: true }
+        };
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("Makefile"), "a:\n\t$(MAKE) b\nb:\n\tsh -c :\n").unwrap();
+        let mut make = Command::new("make");
+        make.current_dir(&folder).env_remove("MAKEFLAGS").args(counters(4096).make_arguments());
+
+        process::stdout(&mut make).unwrap();
+
+        assert!(counters(4096).check().is_ok() && counters(4097).check().is_err());
     }
 }

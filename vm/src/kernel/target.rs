@@ -82,6 +82,7 @@ impl Target {
         self.require(Config::shipped(host, &["gcov"])?);
         let is_for_gcc = !Toolchain::version_of(&self.toolchain.compiler())?.contains("clang");
         self.counters = Counters { files, is_for_gcc };
+        self.counters.check()?;
         // gcov derives most counts from the others, so a lost update could make a line seem run.
         self.toolchain.add_kernel_flag("-fprofile-update=atomic");
         if self.arch == Arch::ARM64 {

@@ -1,7 +1,7 @@
 //! `series coverage`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
@@ -26,7 +26,7 @@ use crate::run::programme::Programme;
 use crate::run::suite::TestRun;
 use crate::run_folder::RunFolder;
 use crate::series::coverage::added::{self, Change};
-use crate::series::coverage::{Coverage, Gcov, Html, Subjects};
+use crate::series::coverage::{Gcov, Html, Subjects};
 use crate::suite::{Spec, Workshop};
 use crate::verdict::{Cause, KernelRun, Outcome, Verdict};
 
@@ -79,7 +79,7 @@ enum Format {
 }
 
 pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
-    let programme = args.suites.programme()?;
+    let mut programme = args.suites.programme()?;
     // Emptied first, so that no old report outlives a run that gives none.
     let lcov = args.lcov.as_deref().map(create_report).transpose()?;
     let html = args.html.as_deref().map(Html::prepare).transpose()?;
@@ -90,21 +90,28 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
             return Err(usage(format!("--instrument: the tree has no C file {name}")));
         }
     }
-    let subjects = Subjects::of(&changes, &tree, &args.instrument)?;
+    let subjects = Subjects::of(&changes, &tree, &args.instrument, blueprint.target.arch)?;
     let sources = host.cache.scratch()?;
     subjects.lay_out(&tree, sources.path())?;
 
     let (coverage, verdict) = if subjects.is_empty() {
         note("No line is added to the kernel's code, so nothing is built or run");
-        (Coverage::of_no_code(&changes), Verdict::Pass)
+        (subjects.unmeasured(&changes), Verdict::Pass)
+    } else if subjects.to_instrument().is_empty() {
+        note(
+            "No C file has added lines, so nothing is built or run. To measure a header, give --instrument a C file that uses it",
+        );
+        (subjects.unmeasured(&changes), Verdict::Pass)
     } else {
         let gcov = Gcov::find(&blueprint.target.toolchain)?;
         let mut blueprint = blueprint.clone();
         blueprint.target.instrument(host, subjects.to_instrument())?;
         let folder = args.run.folder_that_may_hold(host, args.lcov.as_deref())?;
         let harvest = folder.path().join("counters");
-        let (kernel, run) = args.test(host, blueprint, programme, &folder, &harvest)?;
-        let measured = check_that_it_ended(&run)
+        let counters = Fetch::recurring(GUESTS_COUNTERS.as_ref(), harvest.clone());
+        programme.setup.fetches.push(counters.clone());
+        let (kernel, run) = args.test(host, blueprint, programme, &folder)?;
+        let measured = check_that_it_ended(&run, &counters)
             .and_then(|()| subjects.measure(&changes, (&kernel, &gcov), &harvest, sources.path()));
         match measured {
             Ok(coverage) => (coverage, run.verdict()),
@@ -121,7 +128,10 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     }
     html.map_or(Ok(()), |html| html.draw(&coverage, sources.path()))?;
     if let Some(least) = args.fail_under.filter(|&least| !coverage.reaches(least)) {
-        note(format_args!("Less than {least}% of the added lines ran"));
+        match coverage.total().executable {
+            0 => note(format_args!("No added line could be measured, so {least}% is not reached")),
+            _ => note(format_args!("Less than {least}% of the added lines ran")),
+        }
         return Ok(Status::KernelBad.into());
     }
     Ok(status(verdict).into())
@@ -146,9 +156,8 @@ impl Args {
         &self,
         host: &Host,
         mut blueprint: Blueprint,
-        mut programme: Programme,
+        programme: Programme,
         folder: &RunFolder,
-        harvest: &Path,
     ) -> Result<(Kernel, KernelRun)> {
         let (arch, guests) = (blueprint.target.arch, self.fleet.guests(&programme.setup)?);
         let expectations = &self.run.expectations(host)?;
@@ -161,10 +170,6 @@ impl Args {
         programme.fit(host, &mut subject, &|it| self.tools.tree_for_suites(host, it))?;
         subject.require(hardware.kernel_needs(host)?);
         self.run.leaks.fit(host, &mut subject)?;
-        programme
-            .setup
-            .fetches
-            .push(Fetch::recurring(GUESTS_COUNTERS.as_ref(), harvest.to_owned()));
 
         let subject = &subject;
         let tools = self.tools.choice(host, &self.target.kernel, subject)?;
@@ -195,10 +200,11 @@ impl Args {
     }
 }
 
-fn check_that_it_ended(run: &KernelRun) -> Result<()> {
+fn check_that_it_ended(run: &KernelRun, counters: &Fetch) -> Result<()> {
     let lost = run.tests.iter().filter(|test| test.outcome == Outcome::NoResult).count();
     ensure!(lost == 0, "the run ended early, with {lost} of its tests not run");
     ensure!(run.problems.iter().all(|it| it.verdict() != Verdict::Unknown), "the run ended early");
+    ensure!(!counters.has_failed(), "a guest could not send its counters from {GUESTS_COUNTERS}");
     for test in &run.tests {
         if matches!(test.cause, Some(Cause::Panic | Cause::Hang | Cause::Truncated)) {
             note(format_args!(

@@ -4,11 +4,12 @@ mod receiver;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::Access;
@@ -24,8 +25,9 @@ pub(crate) struct Fetch {
     host: PathBuf,
     /// Whether it is sent after each job too. Each boot then gets a folder of its own in `host`.
     pub(super) recurs: bool,
-    /// Shared by all clones, so that the command learns what its boots achieved.
-    arrived: Arc<AtomicBool>,
+    /// Whether the last transfer to each destination was whole. Shared by all clones, so that the
+    /// command learns what its boots achieved.
+    arrived: Arc<Mutex<BTreeMap<PathBuf, bool>>>,
 }
 
 impl Fetch {
@@ -67,6 +69,16 @@ impl Fetch {
     }
 
     pub(super) fn has_arrived(&self) -> bool {
-        self.arrived.load(Ordering::SeqCst)
+        let is_begun = !self.arrived.lock().expect("no panic").is_empty();
+        is_begun && !self.has_failed()
+    }
+
+    /// Whether a guest tried in vain, and did not make up for it.
+    pub fn has_failed(&self) -> bool {
+        self.arrived.lock().expect("no panic").values().any(|is_whole| !is_whole)
+    }
+
+    fn note_end(&self, is_whole: bool) {
+        self.arrived.lock().expect("no panic").insert(self.host.clone(), is_whole);
     }
 }

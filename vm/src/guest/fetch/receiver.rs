@@ -6,7 +6,6 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
-use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, bail, ensure};
 use perfsieve_agent::parcel::Piece;
@@ -102,7 +101,7 @@ impl Transfer {
                 bail!(cause);
             }
             Piece::Start(_) => {}
-            Piece::End => self.fetch.arrived.store(self.is_whole, Ordering::SeqCst),
+            Piece::End => self.fetch.note_end(self.is_whole),
         }
         Ok(None)
     }

@@ -97,3 +97,21 @@ fn a_file_that_breaks_off_leaves_the_older_one() {
     assert_eq!(listing(&top), ["out"]);
     assert_eq!(fs::read_to_string(top.path().join("out")).unwrap(), "old");
 }
+
+#[test]
+fn only_the_same_boot_can_make_up_for_counters_that_it_failed_to_send() {
+    let folder = TempDir::new().unwrap();
+    let fetch = Fetch::recurring(Path::new("/gcov"), folder.path().to_owned());
+    let mut boots = [(); 2].map(|()| Receiver::new(vec![fetch.clone()]));
+    let lost = || Piece::Unreadable { path: Vec::new(), cause: "unmounted".to_owned() };
+    let sent = || Piece::Folder(Vec::new());
+
+    let has_failed = [(0, lost()), (1, sent()), (0, sent())].map(|(boot, piece)| {
+        for piece in [Piece::Start(0), piece, Piece::End] {
+            boots[boot].take(&piece.to_bytes().unwrap());
+        }
+        fetch.has_failed()
+    });
+
+    assert_eq!(has_failed, [true, true, false]);
+}

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::units::borrower_of;
 use crate::error::usage;
 use crate::patches::Series;
 use crate::patches::git::Git;
@@ -37,7 +38,7 @@ pub(crate) fn by_patches(source: &Source, series: &Series) -> Result<Vec<Change>
         apply.input(patch.diff.text()).run().with_context(|| patch.name.clone())?;
         changes.push((commit()?, Change { name: patch.name.clone(), ..Change::default() }));
     }
-    blame_all(copy.path(), &base, &mut changes)?;
+    blame_all(copy.path(), &base, &base, &mut changes)?;
     Ok(changes.into_iter().map(|(_, change)| change).collect())
 }
 
@@ -48,22 +49,25 @@ pub(crate) fn since(source: &Source, revision: &str) -> Result<Vec<Change>> {
         return Err(usage("--since needs a --kernel-src that is the top of a git tree"));
     };
     let git = || Git::in_repository(tree);
-    let base = git().args(["merge-base", "--end-of-options", revision, "HEAD"]).text();
-    let base =
-        base.map_err(|_| usage(format!("`{revision}` is no commit in the history of {place}")))?;
+    let unknown = |_| usage(format!("`{revision}` is no commit in the history of {place}"));
+    let parse = git().args(["rev-parse", "--verify", "--end-of-options"]);
+    let theirs = parse.arg(format!("{revision}^{{commit}}")).text().map_err(unknown)?;
+    let base = git().args(["merge-base", &theirs, "HEAD"]).text().map_err(unknown)?;
 
     let log = git().args(["rev-list", "--reverse", "--no-commit-header", "--format=%H %h %s"]);
-    let log = log.arg(format!("{base}..HEAD")).text()?;
+    let log = log.arg(format!("{theirs}..HEAD")).text()?;
     let change = |name: &str| Change { name: name.to_owned(), ..Change::default() };
     let commits = log.lines().filter_map(|line| line.split_once(' '));
     let mut changes = Vec::from_iter(commits.map(|(id, name)| (id.to_owned(), change(name))));
     changes.push(("0".repeat(base.len()), change(UNCOMMITTED)));
-    blame_all(tree, &base, &mut changes)?;
+    blame_all(tree, &theirs, &base, &mut changes)?;
 
     let (_, mut uncommitted) = changes.pop().expect("just pushed");
     let tracked = git().args(["ls-files", "-z"]).text()?;
-    let tracked: HashSet<&str> = tracked.split('\0').collect();
-    for name in manifest.names().filter(|name| is_kernel_code(name) && !tracked.contains(name)) {
+    let tracked: HashSet<&Path> = tracked.split_terminator('\0').map(Path::new).collect();
+    // Of a linked folder, git tracks only the link.
+    let is_new = |name: &str| !Path::new(name).ancestors().any(|it| tracked.contains(it));
+    for name in manifest.names().filter(|name| is_kernel_code(name) && is_new(name)) {
         let count = crate::files::read_or_empty(&tree.join(name))?.lines().count() as u32;
         uncommitted.lines.insert(name.to_owned(), (1..=count).collect());
     }
@@ -76,16 +80,21 @@ pub(crate) fn since(source: &Source, revision: &str) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
-/// `changes` has each with the id of its commit.
-fn blame_all(tree: &Path, base: &str, changes: &mut [(String, Change)]) -> Result<()> {
+/// `changes` has each with the id of its commit, which `theirs` lacks. `base` is one that both share.
+fn blame_all(
+    tree: &Path,
+    theirs: &str,
+    base: &str,
+    changes: &mut [(String, Change)],
+) -> Result<()> {
     let git = || Git::in_repository(tree);
     // Unlike `git diff` this never refreshes the index, and unlike `--name-only` it compares content.
     let listing =
         git().args(["diff-index", "--numstat", "--diff-filter=d", "-z", base, "--"]).text()?;
     let names = listing.split('\0').filter_map(|line| line.splitn(3, '\t').nth(2));
     for name in names.filter(|name| is_kernel_code(name)) {
-        let blame = git().args(["blame", "--incremental", "--ignore-revs-file="]);
-        let blame = blame.arg(format!("^{base}")).args(["--", name]).text()?;
+        let blame = git().args(["blame", "--incremental", "--no-ignore-revs-file"]);
+        let blame = blame.arg(format!("^{theirs}")).args(["--", name]).text()?;
         for (id, lines) in blame.lines().filter_map(stretch) {
             if let Some((_, change)) = changes.iter_mut().find(|(own, _)| own == id) {
                 change.lines.entry(name.to_owned()).or_default().extend(lines);
@@ -103,6 +112,8 @@ fn stretch(line: &str) -> Option<(&str, std::ops::Range<u32>)> {
 }
 
 fn is_kernel_code(name: &str) -> bool {
-    [".c", ".h", ".S", ".rs"].iter().any(|suffix| name.ends_with(suffix))
-        && !["Documentation/", "scripts/", "tools/", "usr/"].iter().any(|top| name.starts_with(top))
+    let is_outside =
+        ["Documentation/", "scripts/", "tools/", "usr/"].iter().any(|top| name.starts_with(top));
+    let is_code = [".c", ".h", ".S", ".rs"].iter().any(|suffix| name.ends_with(suffix));
+    is_code && (!is_outside || borrower_of(name).is_some())
 }

@@ -1,7 +1,7 @@
 //! Has the compiler's own gcov read the kernel's counters.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
@@ -78,11 +78,12 @@ impl Gcov {
     }
 }
 
-/// Most headers are not laid out, and a module that was never loaded has no data.
+/// Most headers are not laid out, a module that was never loaded has no data, and a table no code.
 fn is_harmless(complaint: &str) -> bool {
     [
         "Cannot open source file",
         "No such file",
+        "no functions found",
         "assuming not executed",
         "newer than notes file",
         "only displayed once",
@@ -142,15 +143,7 @@ fn source(line: &str) -> Option<&Path> {
 
 /// `path` starts in the build folder.
 fn in_tree(path: &Path) -> String {
-    let mut resolved = PathBuf::from("build folder");
-    for component in path.components() {
-        match component {
-            Component::ParentDir => drop(resolved.pop()),
-            Component::CurDir => {}
-            other => resolved.push(other),
-        }
-    }
-    resolved.display().to_string()
+    super::resolved(&Path::new("build folder").join(path))
 }
 
 #[cfg(test)]
@@ -176,20 +169,28 @@ first:
         assert_eq!(format!("{counts:?}"), r#"{"include/c.h": {1: 8}, "kernel/b.c": {2: 6, 3: 0}}"#);
     }
 
-    #[test]
-    fn a_source_is_read_though_it_was_compiled_through_a_folder_that_is_not_laid_out() {
+    /// `script` starts in the build folder, and leaves `a.gcno` there.
+    fn counts_after(script: &str) -> String {
         let tree = tempfile::tempdir().unwrap();
-        let script = "mkdir -p .build arch/kvm virt; cd .build
-            printf 'int main(void)\\n{\\nreturn 0;\\n}\\n' >../virt/a.c
-            gcc --coverage -c ../arch/kvm/../../virt/a.c; gcc --coverage a.o; ./a.out
-            rm -r ../arch";
-        let status = Command::new("sh").args(["-ec", script]).current_dir(&tree).status();
+        let script = format!("mkdir -p .build virt; cd .build; {script}");
+        let status = Command::new("sh").args(["-ec", &script]).current_dir(&tree).status();
         assert!(status.unwrap().success());
         let (gcov, mut counts) = (Gcov { words: vec!["gcov".to_owned()] }, Counts::new());
-
         gcov.read(&tree.path().join(".build"), &["a.gcno".into()], &mut counts).unwrap();
+        format!("{counts:?}")
+    }
 
-        assert_eq!(format!("{counts:?}"), r#"{"virt/a.c": {1: 1, 3: 1}}"#);
+    #[test]
+    fn a_source_is_read_though_it_was_compiled_through_a_folder_that_is_not_laid_out() {
+        let script = r"printf 'int main(void)\n{\nreturn 0;\n}\n' >../virt/a.c; mkdir -p ../arch/kvm
+            gcc --coverage -c ../arch/kvm/../../virt/a.c; gcc --coverage a.o; ./a.out
+            rm -r ../arch";
+        assert_eq!(counts_after(script), r#"{"virt/a.c": {1: 1, 3: 1}}"#);
+    }
+
+    #[test]
+    fn a_file_without_functions_has_no_lines_and_is_no_error() {
+        assert_eq!(counts_after("echo 'int a;' >../virt/a.c; gcc --coverage -c ../virt/a.c"), "{}");
     }
 
     #[test]

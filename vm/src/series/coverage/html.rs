@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use walkdir::WalkDir;
 
 use super::report::Coverage;
-use crate::error::OrUsage;
+use crate::error::{OrUsage, usage};
 use crate::{files, process};
+
+/// How `genhtml` begins the title of each of our pages.
+const MARK: &str = "<title>LCOV - Added lines";
 
 pub(crate) struct Html {
     genhtml: PathBuf,
@@ -16,20 +20,30 @@ pub(crate) struct Html {
 }
 
 impl Html {
-    /// Finds what would stop the drawing before a kernel is built for it, and removes the front
-    /// page of an older report.
+    /// Finds what would stop the drawing before a kernel is built for it, and removes the pages
+    /// of an older report.
     pub fn prepare(folder: &Path) -> Result<Html> {
         let genhtml = process::which("genhtml");
         let genhtml = genhtml.context("--html needs `genhtml`; install the package lcov")?;
         fs::create_dir_all(folder).or_usage(format!("cannot create {}", folder.display()))?;
-        files::remove(&folder.join("index.html"))?;
+        let front = folder.join("index.html");
+        if is_ours(&front) {
+            let entries = WalkDir::new(folder).into_iter().flatten().map(|it| it.into_path());
+            entries.filter(|path| is_ours(path)).try_for_each(|page| files::remove(&page))?;
+        } else if front.exists() {
+            return Err(usage(format!(
+                "--html would replace {}, which is no page of an earlier report",
+                front.display()
+            )));
+        }
         Ok(Html { genhtml, folder: folder.canonicalize()? })
     }
 
     /// `sources` holds the files of the report. Only the added lines get a colour.
     pub fn draw(&self, coverage: &Coverage, sources: &Path) -> Result<()> {
         if coverage.total().executable == 0 {
-            return files::replace(&self.folder.join("index.html"), "No added line has code.\n");
+            let page = format!("{MARK}</title>\nNo added line has code.\n");
+            return files::replace(&self.folder.join("index.html"), page);
         }
         files::replace(&sources.join("added.info"), coverage.lcov())?;
         let mut genhtml = Command::new(&self.genhtml);
@@ -37,4 +51,9 @@ impl Html {
         genhtml.arg("--prefix").arg(sources).arg("--output-directory").arg(&self.folder);
         process::stdout(genhtml.arg("added.info").current_dir(sources)).map(drop)
     }
+}
+
+fn is_ours(page: &Path) -> bool {
+    page.extension().is_some_and(|it| it == "html")
+        && files::read_or_empty(page).is_ok_and(|text| text.contains(MARK))
 }

@@ -10,22 +10,29 @@ use walkdir::WalkDir;
 use super::added::Change;
 use super::gcov::{Counts, Gcov};
 use super::report::{Coverage, FileCoverage, FileState, PatchCoverage};
+use super::units::units_of;
 use crate::files;
 use crate::kernel::{Compiled, Kernel};
+use crate::target::Arch;
 use crate::tree::{BUILD_FOLDER, PatchedTree};
 
 /// The files with added lines, each with the C files through which it is compiled.
 pub(crate) struct Subjects {
     units: BTreeMap<String, Vec<String>>,
     others: Vec<String>,
+    arch: &'static Arch,
 }
 
 impl Subjects {
     /// `others` get counters too, for the sake of a header's lines.
-    pub fn of(changes: &[Change], tree: &PatchedTree<'_>, others: &[String]) -> Result<Subjects> {
+    pub fn of(
+        changes: &[Change],
+        tree: &PatchedTree<'_>,
+        others: &[String],
+        arch: &'static Arch,
+    ) -> Result<Subjects> {
         let names = BTreeSet::from_iter(changes.iter().flat_map(|change| change.lines.keys()));
-        let units = names.into_iter().map(|name| Ok((name.clone(), units_of(name, tree)?)));
-        Ok(Subjects { units: units.collect::<Result<_>>()?, others: others.to_vec() })
+        Ok(Subjects { units: units_of(&names, tree)?, others: others.to_vec(), arch })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -63,22 +70,34 @@ impl Subjects {
             gcov.read(&build_folder, &notes, &mut counts)?;
         }
         files::remove(&build_folder)?;
+        Ok(self.report(changes, &counts, &|unit| kernel.compiled(unit)))
+    }
 
+    /// The report if there is nothing [to instrument](Self::to_instrument).
+    pub fn unmeasured(&self, changes: &[Change]) -> Coverage {
+        self.report(changes, &Counts::new(), &|_| Compiled::Not)
+    }
+
+    fn report(
+        &self,
+        changes: &[Change],
+        all: &Counts,
+        compiled: &dyn Fn(&str) -> Compiled,
+    ) -> Coverage {
         let of_file = |(name, added): (&String, &BTreeSet<u32>)| {
-            let counted = counts.get(name).into_iter().flatten();
-            let lines = counted.filter(|(number, _)| added.contains(number));
-            let state = self.state(name, kernel, &counts);
-            FileCoverage {
-                path: name.clone(),
-                state,
-                counts: lines.map(|(&n, &c)| (n, c)).collect(),
-            }
+            let mut counts = all.get(name).cloned().unwrap_or_default();
+            counts.retain(|number, _| added.contains(number));
+            // A header's other functions say nothing of one that no instrumented file calls.
+            let is_seen =
+                if name.ends_with(".h") { !counts.is_empty() } else { all.contains_key(name) };
+            let state = if is_seen { FileState::Measured } else { self.why_unseen(name, compiled) };
+            FileCoverage { path: name.clone(), state, counts }
         };
         let of_change = |change: &Change| PatchCoverage {
             name: change.name.clone(),
             files: change.lines.iter().map(of_file).collect(),
         };
-        Ok(Coverage { patches: changes.iter().map(of_change).collect() })
+        Coverage { patches: changes.iter().map(of_change).collect() }
     }
 
     /// Puts each object's notes and one boot's data side by side, and gives the notes' paths.
@@ -101,30 +120,53 @@ impl Subjects {
         Ok(paired)
     }
 
-    fn state(&self, name: &str, kernel: &Kernel, counts: &Counts) -> FileState {
-        let units = Vec::from_iter(self.units[name].iter().map(|unit| kernel.compiled(unit)));
-        let is_unit_with_notes = matches!(units.first(), Some(Compiled::WithNotes(_)));
-        match units.iter().any(|unit| matches!(unit, Compiled::WithoutCounters)) {
-            _ if counts.contains_key(name) || is_unit_with_notes => FileState::Measured,
-            false if name.ends_with(".c") => FileState::NotCompiled,
-            false if name.ends_with(".h") => FileState::NotUsed,
-            _ => FileState::NoCounters,
+    fn why_unseen(&self, name: &str, compiled: &dyn Fn(&str) -> Compiled) -> FileState {
+        let units = Vec::from_iter(self.units[name].iter().map(|unit| compiled(unit)));
+        let arch = name.strip_prefix("arch/").and_then(|rest| rest.split('/').next());
+        match &units[..] {
+            [Compiled::WithNotes(_), ..] => FileState::Measured,
+            [] if arch.is_some_and(|arch| arch != self.arch.kbuild) => FileState::NotCompiled,
+            [] if name.ends_with(".h") => FileState::NotUsed,
+            [] => FileState::NoCounters,
+            _ if units.iter().any(|it| matches!(it, Compiled::WithoutCounters)) => {
+                FileState::NoCounters
+            }
+            _ => FileState::NotCompiled,
         }
     }
 }
 
-/// A C file comes first. Then come those beside it that include it, as the scheduler's files do.
-fn units_of(name: &str, tree: &PatchedTree<'_>) -> Result<Vec<String>> {
-    let Some((folder, file)) = name.rsplit_once('/').filter(|_| name.ends_with(".c")) else {
-        return Ok(Vec::new());
-    };
-    let (mut units, quoted) = (vec![name.to_owned()], format!("\"{file}\""));
-    for other in tree.names_in(folder)? {
-        let is_beside = other.ends_with(".c") && !other[folder.len() + 1..].contains('/');
-        let includes = |line: &str| line.starts_with('#') && line.contains(&quoted);
-        if is_beside && tree.text(&other)?.lines().any(includes) {
-            units.push(other);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_measured_only_if_its_added_lines_could_be_seen() {
+        let cases = [
+            ("table.c", &["table.c"][..], FileState::Measured),
+            ("included.c", &["included.c", "table.c"], FileState::Measured),
+            ("left-out.c", &["left-out.c", "table.c"], FileState::NotCompiled),
+            ("early.c", &["early.c"], FileState::NoCounters),
+            ("called.h", &[], FileState::Measured),
+            ("uncalled.h", &[], FileState::NotUsed),
+            ("arch/x86/a.S", &[], FileState::NoCounters),
+            ("arch/arm64/a.S", &[], FileState::NotCompiled),
+            ("arch/arm64/a.h", &[], FileState::NotCompiled),
+        ];
+        let counts = [("included.c", 1), ("called.h", 1), ("uncalled.h", 2)];
+        let counts = counts.map(|(name, line)| (name.to_owned(), [(line, 1)].into())).into();
+        let compiled = |unit: &str| match unit {
+            "table.c" => Compiled::WithNotes(PathBuf::new()),
+            "early.c" => Compiled::WithoutCounters,
+            _ => Compiled::Not,
+        };
+        for (name, units, state) in cases {
+            let units = [(name.to_owned(), units.iter().map(|it| (*it).to_owned()).collect())];
+            let subjects = Subjects { units: units.into(), others: Vec::new(), arch: Arch::X86_64 };
+            let change =
+                Change { lines: [(name.to_owned(), [1].into())].into(), ..Change::default() };
+            let report = subjects.report(&[change], &counts, &compiled);
+            assert_eq!(report.patches[0].files[0].state, state, "{name}");
         }
     }
-    Ok(units)
 }

@@ -6,8 +6,6 @@ use std::fmt::{self, Write};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::added::Change;
-
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Coverage {
     pub patches: Vec<PatchCoverage>,
@@ -33,7 +31,7 @@ pub(crate) struct FileCoverage {
 pub(crate) enum FileState {
     Measured,
     NotCompiled,
-    /// A header of which no instrumented file has compiled any function.
+    /// A header whose added lines are in no function that an instrumented file has compiled.
     NotUsed,
     /// Assembly, Rust, or a file whose Makefile forbids counters.
     NoCounters,
@@ -72,12 +70,6 @@ impl fmt::Display for Tally {
 }
 
 impl Coverage {
-    pub fn of_no_code(changes: &[Change]) -> Coverage {
-        let patch =
-            |change: &Change| PatchCoverage { name: change.name.clone(), files: Vec::new() };
-        Coverage { patches: changes.iter().map(patch).collect() }
-    }
-
     pub fn total(&self) -> Tally {
         Tally::of(self.files())
     }
@@ -87,7 +79,7 @@ impl Coverage {
         let Tally { ran, executable } = self.total();
         match executable {
             0 => self.files().all(|file| file.state == FileState::Measured) || percent == 0.0,
-            _ => ran as f64 * 100.0 >= percent * executable as f64,
+            _ => ran as f64 * 100.0 / executable as f64 >= percent,
         }
     }
 
@@ -216,6 +208,9 @@ mod tests {
     #[test]
     fn a_threshold_is_not_reached_by_rounding_or_by_compiling_nothing() {
         assert!(example().reaches(33.33) && !example().reaches(33.34));
+        let counts = Vec::from_iter((0..250).map(|line| (line, u64::from(line < 161))));
+        let patches = vec![patch("p", &[("a.c", FileState::Measured, &counts)])];
+        assert!(Coverage { patches }.reaches(64.4));
         assert_eq!(Tally { ran: 9999, executable: 10_000 }.percent(), Some(99.9));
         let only = |state| Coverage { patches: vec![patch("p", &[("a.c", state, &[])])] };
         assert!(only(FileState::Measured).reaches(100.0));

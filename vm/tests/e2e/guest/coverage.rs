@@ -11,7 +11,7 @@ mod long {
     use crate::guest::{assert_holds, perfsieve};
     use crate::toy::Outcome;
 
-    /// Writing 1, 2 or 3 to the parameter runs line 8, 10 or 12.
+    /// Writing 1, 2 or 3 to the parameter runs line 8, 10 or 12. No test runs line 14.
     const KNOB: &str = r#"#include <linux/moduleparam.h>
 #include <linux/printk.h>
 
@@ -46,6 +46,7 @@ module_param_cb(turn, &ops, NULL, 0200);
         for (name, body) in [
             ("turn-1", "echo 1 >/sys/module/knob/parameters/turn"),
             ("turn-over", "echo c >/proc/sysrq-trigger"),
+            ("unmount", "umount /sys/kernel/debug"),
             ("turn-2", "echo 2 >/sys/module/knob/parameters/turn"),
         ] {
             fs::write(folder.join(name), format!("#!/bin/sh\n{body}\n")).unwrap();
@@ -88,16 +89,18 @@ module_param_cb(turn, &ops, NULL, 0200);
             .expect(1)
             .says("turn-over ended its guest")
             .stdout;
-        assert_eq!(files(&report, 0), json!([["kernel/knob.c", "measured", [11, 12]]]));
+        assert_eq!(files(&report, 0), json!([["kernel/knob.c", "measured", [11, 12, 14]]]));
         assert_eq!(files(&report, 1), json!([["kernel/unlisted.c", "not_compiled", []]]));
         let read = |name| fs::read_to_string(folder.join(name)).unwrap();
         assert_holds(&read("a.info"), "DA:8,1\nDA:9,1\nDA:10,1\nDA:11,0\n");
         assert_holds(&read("html/kernel/knob.c.gcov.html"), "three");
 
-        run("turn-1 turn-2 --guests 2 --fail-under 70").expect(0);
-        run("turn-1 --fail-under 70").expect(1).says("Less than 70%");
-        let early =
-            run("turn-1 --lcov a.info --qemu-arg -nonsense").expect(125).says("no percentage");
+        run("turn-1 turn-2 --guests 2 --fail-under 60").expect(0);
+        run("turn-1 --fail-under 60").expect(1).says("Less than 60%");
+        run("unmount").expect(125).says("no percentage: a guest could not send its counters");
+        let early = run("turn-1 --lcov a.info --html html --qemu-arg -nonsense");
+        let early = early.expect(125).says("no percentage");
+        assert!(!folder.join("html/kernel/knob.c.gcov.html").exists());
         assert_eq!((early.stdout, read("a.info")), (String::new(), String::new()));
     }
 
@@ -117,14 +120,31 @@ module_param_cb(turn, &ops, NULL, 0200);
         shell(tree, &format!("printf '{LISTED}' >>kernel/events/Makefile; {commit} knob"));
         fs::write(tree.join("kernel/knob.c"), KNOB.replace("three", "3")).unwrap();
         fs::write(tree.join("kernel/unlisted.c"), KNOB).unwrap();
+        // One has no function, one is also libbpf's, and one is compiled through a folder above.
+        shell(
+            tree,
+            r#"echo 'int knob_table[2];' >>lib/ctype.c
+            spare='int spare_%s(void);\nint spare_%s(void) { return 1; }\n'
+            printf "$spare" a a >kernel/events/spare.c
+            echo '#include "events/spare.c"' >>kernel/range.c
+            printf "$spare" b b >>tools/lib/bpf/relo_core.c"#,
+        );
+        let last =
+            fs::read_to_string(tree.join("tools/lib/bpf/relo_core.c")).unwrap().lines().count();
 
         let mut command = coverage(folder);
         command.args(["--kernel-src", "linux", "--since", "HEAD~", "turn-1", "turn-2"]);
         let report = Outcome::of(&mut command).expect(0).stdout;
 
-        assert_eq!(files(&report, 0), json!([["kernel/knob.c", "measured", [11]]]));
-        let edits =
-            json!([["kernel/knob.c", "measured", [12]], ["kernel/unlisted.c", "not_compiled", []]]);
+        assert_eq!(files(&report, 0), json!([["kernel/knob.c", "measured", [11, 14]]]));
+        let edits = json!([
+            ["kernel/events/spare.c", "measured", [2]],
+            ["kernel/knob.c", "measured", [12]],
+            ["kernel/range.c", "measured", []],
+            ["kernel/unlisted.c", "not_compiled", []],
+            ["lib/ctype.c", "measured", []],
+            ["tools/lib/bpf/relo_core.c", "measured", [last]],
+        ]);
         assert_eq!(files(&report, 1), edits);
     }
 }
