@@ -173,11 +173,9 @@ impl Args {
             paths.extend(self.target.patches_path(host)?);
         }
         paths.extend(programme.sources(host));
-        Ok(Inputs {
-            tree: kernel.kernel_src.clone(),
-            paths,
-            outputs: Vec::from_iter(self.junit.clone()),
-        })
+        let fetched = programme.setup.fetches.iter().map(|fetch| fetch.destination());
+        let outputs = self.junit.clone().into_iter().chain(fetched).collect();
+        Ok(Inputs { tree: kernel.kernel_src.clone(), paths, outputs })
     }
 
     fn subject(&self, host: &Host, programme: &Programme) -> Result<Subject> {

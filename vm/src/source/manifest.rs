@@ -36,6 +36,10 @@ impl Manifest {
     }
 
     pub fn digest_of(&self, scope: Scope) -> Digest {
+        self.digest_where(scope)
+    }
+
+    pub(crate) fn digest_where(&self, scope: impl Fn(&str) -> bool) -> Digest {
         Key::new().with(self.to_text(scope)).finish()
     }
 
@@ -59,7 +63,7 @@ impl Manifest {
         names
     }
 
-    fn to_text(&self, scope: Scope) -> String {
+    fn to_text(&self, scope: impl Fn(&str) -> bool) -> String {
         let mut text = String::new();
         for (name, digest) in self.0.iter().filter(|(name, _)| scope(name)) {
             text.extend([digest.as_str(), " ", name, "\n"]);

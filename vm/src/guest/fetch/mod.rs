@@ -47,6 +47,10 @@ impl Fetch {
         Fetch { guest: guest.to_owned(), host, recurs: true, arrived: Arc::default() }
     }
 
+    pub fn destination(&self) -> PathBuf {
+        self.host.clone()
+    }
+
     fn for_one_boot(mut self) -> Fetch {
         static BOOTS: AtomicUsize = AtomicUsize::new(1);
         self.host.extend(self.recurs.then(|| BOOTS.fetch_add(1, Ordering::Relaxed).to_string()));

@@ -3,6 +3,8 @@
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::process::{Child, Command};
+use std::thread;
+use std::time::Duration;
 
 use super::{Run, perfsieve};
 use crate::toy::{Outcome, Toy, variable, wait_until};
@@ -20,9 +22,17 @@ impl Watching {
 
     /// What that round printed, counting from 0.
     fn round(&self, index: usize) -> String {
-        let log = || fs::read_to_string(&self.1).unwrap();
-        wait_until("the round ends", || log().matches(WAITING).count() > index);
-        log().split(WAITING).nth(index).unwrap().to_owned()
+        wait_until("the round ends", || self.log().matches(WAITING).count() > index);
+        self.log().split(WAITING).nth(index).unwrap().to_owned()
+    }
+
+    /// Waits for the end of a round that prints `text`.
+    fn shows(&self, text: &str) {
+        wait_until(text, || self.log().split_once(text).is_some_and(|it| it.1.contains(WAITING)));
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(&self.1).unwrap()
     }
 }
 
@@ -89,9 +99,58 @@ fn a_saved_source_file_is_built_and_a_slip_does_not_end_the_watch() {
     assert!(toy.actions().ends_with(&["compile kernel/b.c".to_owned(), "link".to_owned()]));
 }
 
+/// No round gets further than the guest's programs.
+fn watching_patches(toy: &Toy, more: &[&str], log: &str) -> Watching {
+    toy.write_patch("out/p/first.patch", "kernel/a.c", "old\n", "new\n");
+    let mut command = toy.perfsieve(&["vm-test", "--watch", "--kernel-src", Toy::TREE]);
+    command.args(["--patches", "out/p"]).args(more).env("CARGO", "false");
+    Watching::start(&mut command, toy.path(log))
+}
+
+/// A round names it in its error.
+fn save_bad_patch(toy: &Toy, name: &str) {
+    toy.write(&format!("out/p/{name}.patch"), "no patch\n");
+}
+
+#[test]
+fn a_folder_is_still_watched_after_it_was_removed_or_replaced() {
+    let toy = Toy::new();
+    let watching = watching_patches(&toy, &[], "log");
+    watching.round(0);
+
+    toy.shell("mv out gone; rm -r gone");
+    watching.round(1);
+    save_bad_patch(&toy, "second");
+    watching.shows("second.patch");
+    toy.shell("rm -r out/p; mkdir out/p; echo no patch >out/p/third.patch");
+    watching.shows("third.patch");
+    save_bad_patch(&toy, "a-fourth");
+    toy.shell("rm out/p/third.patch");
+    watching.shows("a-fourth.patch");
+}
+
+#[test]
+fn what_a_round_writes_is_no_save_and_a_dot_file_is_one() {
+    let toy = Toy::new();
+    toy.write("d/.env", "old");
+    let report = format!("{}/kernel/r.xml", Toy::TREE);
+    let shipped = ["--base-config", "defconfig", "--expect", "expectations/stock-6.1.txt"];
+    let own = ["--copy", "d", "--fetch", "/f:d/f", "--junit", &report];
+    let watching = watching_patches(&toy, &[&own[..], &shipped].concat(), "d/log");
+    watching.round(0);
+
+    ["d/f", "d/.env.swp", &report].iter().for_each(|name| toy.write(name, "written"));
+    // Only time shows that nothing happens. A slow host can hide a fault here, but not make one.
+    thread::sleep(Duration::from_secs(1));
+    assert_eq!(watching.log().matches(WAITING).count(), 1);
+    toy.write("d/.env", "and new");
+    watching.round(1);
+}
+
 #[test]
 fn a_wrong_call_ends_the_watch() {
     let toy = Toy::new();
     let arguments = ["vm-test", "--watch", "--patches", "none", "--suite", "./missing"];
-    Outcome::of(&mut toy.perfsieve(&arguments)).expect(2).says("./missing");
+    let mut command = toy.perfsieve(&arguments);
+    Outcome::of(command.args(["--kernel-src", Toy::TREE])).expect(2).says("./missing");
 }

@@ -2,27 +2,24 @@
 //!
 //! Each round is a process of its own, so that it lets go of the cache's entries when it ends.
 
+mod saves;
+
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
-use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
 
-use anyhow::{Context, Result};
-use notify::{Event, RecursiveMode, Watcher};
+use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
+use self::saves::Saves;
 use crate::digest::{Digest, Key};
-use crate::error::{OrUsage, Status};
+use crate::error::Status;
 use crate::host::Host;
 use crate::process::Group;
 use crate::progress::note;
 use crate::source::Source;
 
 const ROUND_VARIABLE: &str = "PERFSIEVE_WATCHED";
-
-/// An editor or git writes several files for one save.
-const QUIET_TIME: Duration = Duration::from_millis(100);
 
 pub(crate) struct Inputs {
     /// Of a kernel's tree only the source counts, not what `make` or git write there.
@@ -38,21 +35,8 @@ pub(crate) fn is_one_round() -> bool {
 
 /// Ends only if the first round finds the call wrong. Later, that is a slip for the next save to mend.
 pub(crate) fn run(host: &Host, inputs: &Inputs) -> Result<ExitCode> {
-    let (sender, saves) = mpsc::sync_channel(1);
-    let mut watcher = notify::recommended_watcher(move |event: notify::Result<Event>| {
-        if !event.is_ok_and(|event| event.kind.is_access()) {
-            let _already_pending = sender.try_send(());
-        }
-    })?;
-    let mut places =
-        inputs.tree.iter().chain(&inputs.paths).map(|it| place(it)).collect::<Result<Vec<_>>>()?;
-    // Of two watches on one folder the later holds, and that must be the recursive one.
-    places.sort_by_key(|(_, mode)| *mode == RecursiveMode::Recursive);
-    for (folder, mode) in places {
-        watcher
-            .watch(&folder, mode)
-            .with_context(|| format!("cannot watch {}", folder.display()))?;
-    }
+    let watched = inputs.tree.iter().chain(&inputs.paths).cloned().collect();
+    let mut saves = Saves::of(watched, host.cache.root())?;
 
     // A rebuilt runner replaces its file, which then has another name for this process.
     let mut round = Command::new(env::current_exe()?);
@@ -63,26 +47,15 @@ pub(crate) fn run(host: &Host, inputs: &Inputs) -> Result<ExitCode> {
     }
     loop {
         note("Waiting for a change; Ctrl-C ends");
-        tested = inputs.next_state(host, tested, &saves)?;
+        tested = inputs.next_state(host, tested, &mut saves)?;
         Group::spawn(&mut round)?.wait()?;
     }
 }
 
-/// Editors save a file by putting another in its place, which only its folder sees.
-fn place(path: &Path) -> Result<(PathBuf, RecursiveMode)> {
-    let real = path.canonicalize().or_usage(format!("cannot watch {}", path.display()))?;
-    Ok(match real.parent().filter(|_| !real.is_dir()) {
-        Some(folder) => (folder.to_owned(), RecursiveMode::NonRecursive),
-        None => (real, RecursiveMode::Recursive),
-    })
-}
-
 impl Inputs {
-    fn next_state(&self, host: &Host, old: Digest, saves: &Receiver<()>) -> Result<Digest> {
+    fn next_state(&self, host: &Host, old: Digest, saves: &mut Saves) -> Result<Digest> {
         loop {
-            saves.recv()?;
-            // A file that is written all the time must not put the round off for ever.
-            for _ in (0..20).take_while(|_| saves.recv_timeout(QUIET_TIME).is_ok()) {}
+            saves.wait()?;
             let state = self.state(host);
             if state != old {
                 return Ok(state);
@@ -93,15 +66,15 @@ impl Inputs {
     /// What cannot be read counts as a state too, and the round says what is wrong with it.
     fn state(&self, host: &Host) -> Digest {
         let (trees, tarballs): (Vec<_>, Vec<_>) = self.tree.iter().partition(|it| it.is_dir());
-        let sources = trees.into_iter().flat_map(|tree| Source::open(host, Some(tree)));
-        let mut outputs = Vec::from_iter(self.outputs.iter().flat_map(std::path::absolute));
-        outputs.push(host.cache.root().to_owned());
+        let always = [host.cache.root(), Path::new("/dev/stdout"), Path::new("/dev/stderr")];
+        let outputs = self.outputs.iter().map(PathBuf::as_path).chain(always);
+        let outputs = Vec::from_iter(outputs.flat_map(Path::canonicalize));
+        let sources = trees.into_iter().flat_map(|tree| digest_of_tree(host, tree, &outputs));
         let matters = |entry: &DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            let is_an_editors = name.starts_with(['.', '#']) || name.ends_with('~');
+            let is_an_editors = is_an_editors(&entry.file_name().to_string_lossy());
             entry.depth() == 0 || !is_an_editors && !outputs.iter().any(|it| it == entry.path())
         };
-        let tops = self.paths.iter().chain(tarballs).flat_map(std::path::absolute);
+        let tops = self.paths.iter().chain(tarballs).flat_map(|top| top.canonicalize());
         let entries = tops.flat_map(|top| {
             WalkDir::new(top).sort_by_file_name().into_iter().filter_entry(matters)
         });
@@ -109,6 +82,25 @@ impl Inputs {
             let file = entry.path().metadata().ok().filter(|it| !it.is_dir())?;
             Some(format!("{:?}", (entry.path(), file.len(), file.modified().ok())))
         });
-        Key::new().with_all(sources.map(|source| source.digest())).with_all(stamps).finish()
+        Key::new().with_all(sources).with_all(stamps).finish()
     }
+}
+
+fn digest_of_tree(host: &Host, tree: &Path, outputs: &[PathBuf]) -> Result<Digest> {
+    let (source, top) = (Source::open(host, Some(tree))?, tree.canonicalize()?);
+    let inside = outputs.iter().filter(|it| **it != top).flat_map(|it| it.strip_prefix(&top));
+    let inside = Vec::from_iter(inside);
+    let is_input = |name: &str| !inside.iter().any(|output| Path::new(name).starts_with(output));
+    Ok(source.manifest().map_or_else(|| source.digest(), |files| files.digest_where(is_input)))
+}
+
+/// Or git's.
+fn is_an_editors(name: &str) -> bool {
+    let is_swap =
+        name.starts_with('.') && ["swp", "swo", "swx"].iter().any(|it| name.ends_with(it));
+    is_swap
+        || name == ".git"
+        || name.starts_with(".#")
+        || name.starts_with('#')
+        || name.ends_with('~')
 }
