@@ -80,6 +80,10 @@ fn make_equal(tree: &WorkTree, name: &str, wanted: Option<SourceFile>) -> Result
         files::remove(&tree.build_folder())?;
     }
     tree.note_change(name)?;
+    // Kbuild links an object that is still listed, even if nothing is left to make it from.
+    if wanted.is_none() && [".c", ".S", ".rs"].iter().any(|suffix| name.ends_with(suffix)) {
+        files::remove(&tree.build_folder().join(name).with_extension("o"))?;
+    }
     wanted.map_or_else(|| files::remove(&path), |content| content.write(&path))
 }
 

@@ -22,7 +22,8 @@ pub(super) fn reuse(tree: &WorkTree, changed: &[String]) -> Result<Option<String
     let mut findings = String::new();
     for entry in fs::read_dir(&trials)? {
         let name = entry?.file_name().to_string_lossy().into_owned();
-        let feature = name.strip_prefix("test-").and_then(|it| it.strip_suffix(".make.output"));
+        let trial = name.strip_suffix(".make.output").or(name.strip_suffix(".bin"));
+        let feature = trial.and_then(|it| it.strip_prefix("test-"));
         findings.extend(feature.map(|feature| {
             let is_there = trials.join(format!("test-{feature}.bin")).exists();
             format!("feature-{feature}={}\n", u8::from(is_there))

@@ -4,14 +4,27 @@ use std::fs;
 
 use crate::toy::{Outcome, Toy, values, variable};
 
-#[test]
-fn only_the_folders_with_stale_objects_are_visited_unless_that_is_not_enough() {
+fn with_descent() -> Toy {
     let toy = Toy::new();
     let (start, _) = include_str!("toy.mk").split_once("$(O)/%.o:").unwrap();
     toy.write_source("Makefile", &[start, include_str!("descent.mk")].concat());
     for (file, name) in [("mm/c.c", "c"), ("virt/d.c", "d"), ("virt/lent.c", "lent")] {
         toy.write_source(file, &variable(name, name));
     }
+    toy
+}
+
+#[test]
+fn a_deleted_file_that_is_still_listed_fails_the_build_as_in_an_empty_cache() {
+    let toy = with_descent();
+    Outcome::of(&mut toy.build("none")).image();
+    toy.in_tree("rm mm/c.c");
+    Outcome::of(&mut toy.build("none")).expect(125).says("mm/c.o");
+}
+
+#[test]
+fn only_the_folders_with_stale_objects_are_visited_unless_that_is_not_enough() {
+    let toy = with_descent();
     let visits_after = |file: &str, value: &str| {
         toy.write_source(file, &variable(&file.replace(['/', '.'], "_"), value));
         let image = Outcome::of(&mut toy.build("none")).image();
@@ -43,7 +56,7 @@ fn perf_detects_the_hosts_features_again_only_if_more_than_code_has_changed() {
         let script = format!("$PERFSIEVE build perf --patches none --kernel-src '{}'", Toy::TREE);
         let perf = fs::read_to_string(toy.shell(&script).trim_end()).unwrap();
         let code = toy.in_tree("cat tools/perf/a.c");
-        assert_eq!(perf, format!("1 1 0\n{code}"));
+        assert_eq!(perf, format!("1 1 1 0\n{code}"));
         toy.actions() == ["detect"]
     };
 
