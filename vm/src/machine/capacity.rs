@@ -12,17 +12,28 @@ use super::Machine;
 /// What QEMU needs besides the guest's memory, most of it for translated code. In MiB.
 const OVERHEAD: u64 = 192;
 
-/// Where each version of cgroups is mounted, its files for the limit and the use, and the line of
-/// `memory.stat` for what the kernel can take back.
-const CGROUPS: [[&str; 4]; 2] = [
-    ["sys/fs/cgroup", "memory.max", "memory.current", "inactive_file"],
-    [
-        "sys/fs/cgroup/memory",
-        "memory.limit_in_bytes",
-        "memory.usage_in_bytes",
-        "total_inactive_file",
-    ],
-];
+/// The files of one version of cgroups.
+struct Cgroups {
+    mount: &'static str,
+    limits: &'static [&'static str],
+    used: &'static str,
+    /// The line of `memory.stat` for what the kernel can take back.
+    spare: &'static str,
+}
+
+const CGROUPS_V2: Cgroups = Cgroups {
+    mount: "sys/fs/cgroup",
+    limits: &["memory.max", "memory.high"],
+    used: "memory.current",
+    spare: "inactive_file",
+};
+
+const CGROUPS_V1: Cgroups = Cgroups {
+    mount: "sys/fs/cgroup/memory",
+    limits: &["memory.limit_in_bytes"],
+    used: "memory.usage_in_bytes",
+    spare: "total_inactive_file",
+};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Guests {
@@ -91,14 +102,17 @@ fn free_bytes(root: &Path) -> u64 {
     };
     let mut free = field(&read(&root.join("proc/meminfo")), "MemAvailable:").unwrap_or(0) << 10;
     for line in read(&root.join("proc/self/cgroup")).lines() {
-        let (group, [mount, limit, used, spare]) = match Vec::from_iter(line.splitn(3, ':'))[..] {
-            [_, "", group] => (group, CGROUPS[0]),
-            [_, "memory", group] => (group, CGROUPS[1]),
-            _ => continue,
-        };
+        let (group, Cgroups { mount, limits, used, spare }) =
+            match Vec::from_iter(line.splitn(3, ':'))[..] {
+                [_, "", group] => (group, CGROUPS_V2),
+                [_, "memory", group] => (group, CGROUPS_V1),
+                _ => continue,
+            };
         for folder in Path::new(group.trim_start_matches('/')).ancestors() {
             let file = |name| read(&root.join(mount).join(folder).join(name));
-            if let [Ok(limit), Ok(used)] = [limit, used].map(|it| file(it).trim().parse::<u64>()) {
+            let number = |name| file(name).trim().parse::<u64>().ok();
+            let limit = limits.iter().copied().filter_map(number).min();
+            if let Some((limit, used)) = limit.zip(number(used)) {
                 let spare = field(&file("memory.stat"), spare).unwrap_or(0);
                 free = free.min(limit.saturating_sub(used.saturating_sub(spare)));
             }
@@ -132,6 +146,10 @@ mod tests {
             ("sys/fs/cgroup/a/memory.stat", "active_file 7\ninactive_file 500\n"),
         ];
         assert_eq!(free_with(&nested), 2500);
+        assert_eq!(
+            free_with(&[&nested[..], &[("sys/fs/cgroup/a/b/memory.high", "101\n")]].concat()),
+            100
+        );
         // A container sees its own cgroup at the top, whatever its name is.
         let container = [
             ("proc/self/cgroup", "4:cpu,cpuacct:/x\n3:memory:/docker/x\n"),
