@@ -58,7 +58,10 @@ impl Image {
 
     fn around(init: &Program, platform: Platform) -> Result<Image> {
         let mut image = Image {
-            nodes: ["bin", "dev", "perfsieve", "tmp"].map(|it| (it.into(), Node::Folder)).into(),
+            // Each kernel's own initramfs has /root, so an update of a snapshot must not touch it.
+            nodes: ["bin", "dev", "perfsieve", "root", "tmp"]
+                .map(|it| (it.into(), Node::Folder))
+                .into(),
             platform,
             for_init: BTreeSet::new(),
             asked_for: BTreeSet::new(),

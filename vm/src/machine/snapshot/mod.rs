@@ -9,7 +9,7 @@ mod store;
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::net::UnixStream;
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
 use perfsieve_agent::Settling;
@@ -66,6 +66,7 @@ impl Machine<'_> {
         if let Some((record, state)) = slot.open()? {
             let update = self.image.update(&record.inventory, &inventory);
             if update.size() <= LARGEST_UPDATE
+                && record.boot_time <= self.boot_deadline()
                 && let Some(restored) = self.restore(record, state, update, plan, allowed)?
             {
                 return Ok(restored);
@@ -109,10 +110,12 @@ impl Machine<'_> {
         let files = self.boot_folder()?;
         let started = qemu::start_from(self, Origin::Savable(qemus_end.into()), files.path())?;
         let mut guest = self.watch(started, String::new(), plan, allowed, files)?;
+        let since = Instant::now();
         let console = match guest.boot_until_paused(self.boot_deadline())? {
             Boot::Paused { console } => console,
             Boot::Ended(stage) => return Ok((guest, stage)),
         };
+        let boot_time = since.elapsed();
         let saved = slot
             .draft()
             .and_then(|draft| Ok((Monitor::open(socket)?.save(&draft.state())?, draft)));
@@ -121,7 +124,7 @@ impl Machine<'_> {
         let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
         if stage.guest_is_alive() && stage.splats.is_empty() {
             let kept = saved.and_then(|(checksum, draft)| {
-                slot.keep(&draft, &Record { checksum, console, inventory })
+                slot.keep(&draft, &Record { checksum, console, inventory, boot_time })
             });
             if let Err(error) = kept {
                 note_once(&format!("warning: cannot keep a snapshot of the guest: {error:#}"));

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,7 @@ pub(super) struct Record {
     /// What the guest wrote until it was saved.
     pub console: String,
     pub inventory: Inventory,
+    pub boot_time: Duration,
 }
 
 /// The place for the one snapshot of a kernel on a machine.

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, SystemTime};
 
+use perfsieve::digest::Digest;
 use rstest::rstest;
+use serde_json::Value;
 
 use super::{Run, assert_holds};
 use crate::toy::Outcome;
@@ -107,6 +109,32 @@ fn the_guest_has_this_runs_files_and_none_of_the_snapshots() {
 
     assert!(is_restored && restored.ends_with("1\n2\n"), "{restored}");
     assert_eq!(restored, own.shell(&["--copy", "d:/d", "--fresh-boot"], listing).0);
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_folder_that_the_kernel_itself_makes_outlives_the_files_of_the_snapshot() {
+    let own = Own::new();
+    fs::write(own.0.path("f"), "").unwrap();
+    own.shell(&["--copy", "f:/root/f"], "true");
+    assert_eq!(own.shell(&[], "find /root"), ("/root\n".to_owned(), true));
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_boot_that_is_too_slow_for_this_run_is_not_skipped() {
+    let own = Own::new();
+    own.shell(&[], "true");
+    let path = own.snapshots()[0].join("record");
+    let text = fs::read_to_string(&path).unwrap();
+    let mut record: Value = serde_json::from_str(text.split_once('\n').unwrap().1).unwrap();
+    record["boot_time"]["secs"] = 1000.into();
+    let record = record.to_string();
+    fs::write(path, format!("{}\n{record}", Digest::of(&record).as_str())).unwrap();
+
+    let is_restored = |seconds| own.shell(&["--boot-timeout", seconds], "true").1;
+
+    assert_eq!(["1001", "999"].map(is_restored), [true, false]);
 }
 
 #[test]
