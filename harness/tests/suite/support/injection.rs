@@ -28,6 +28,11 @@ pub fn with_each_fault<State, T>(
         .map(|name| Sysctl::set(&format!("{CONTROLS}/{name}"), 0))
         .into_iter()
         .collect::<Result<Vec<_>>>()?;
+    // The slab allocator tries for a large page now and then, and can do without. Counting those
+    // tries would shift the others from call to call, so that some never fail.
+    let min_order = format!("{CONTROLS}/fail_page_alloc/min-order");
+    let _no_pages =
+        Path::new(&min_order).exists().then(|| Sysctl::set(&min_order, u32::MAX)).transpose()?;
     let countdown = File::options().read(true).write(true).open("/proc/thread-self/fail-nth")?;
     let mut failures = 0;
     for nth in 1_u32.. {
