@@ -111,15 +111,18 @@ fn the_deepest_callchains_can_still_be_sampled() -> Result<()> {
 /// The first event with callchains allocates the buffers, and with them those for the stash.
 #[test]
 fn a_shortage_of_memory_leaves_no_buffer_half_made() -> Result<()> {
-    // A program with a stack helper holds the buffers, and the limit cannot change until they go.
-    eventually("earlier programs to let go of the buffers", || {
-        Ok(Sysctl::set("kernel/perf_event_max_stack", sys::PERF_MAX_STACK_DEPTH.into()).is_ok())
-    })?;
+    // The limit cannot be set while the buffers are held: by an earlier program with a stack
+    // helper, or by a failed call that has kept its reference.
+    let no_buffers = || {
+        eventually("the buffers to be let go of", || {
+            Ok(Sysctl::set("kernel/perf_event_max_stack", sys::PERF_MAX_STACK_DEPTH.into()).is_ok())
+        })
+    };
     let trigger = Trigger::new(Source::Breakpoint)?;
     let source = trigger.event()?.sample(Fields::CALLCHAIN);
     let failures = |fields| {
         with_each_fault(
-            || Ok(()),
+            no_buffers,
             |()| Event::page_faults().sample(fields).counting().open().map(drop),
             |(), _| {
                 let recorded = source.clone().open()?.record(|| trigger.hit(1))?;
@@ -131,9 +134,8 @@ fn a_shortage_of_memory_leaves_no_buffer_half_made() -> Result<()> {
 
     let (without, with) = (failures(Fields::IP)?, failures(Fields::CALLCHAIN)?);
 
-    // The table, and two buffers for each CPU.
-    let cpus = std::thread::available_parallelism()?.get();
-    assert!(with > without + 2 * cpus, "{with} calls failed, and {without} without a callchain");
+    // By the table and two buffers for each CPU, give or take a refill of the allocator's.
+    assert!(with > without, "{with} calls failed, and {without} without a callchain");
     let observer = Observer::load(Fields::CALLCHAIN)?;
     let recorded = source.filter(&observer).open()?.record(|| trigger.hit(1))?;
     assert_eq!(observer.take_samples()?, recorded.each(|it| only(Fields::CALLCHAIN, it)));

@@ -14,7 +14,8 @@ const CONTROLS: &str = "/sys/kernel/debug";
 /// Runs `call` on a new `set_up()` with its first allocation or copy failing, then with its second,
 /// and so on until none is left. `check` is told whether the call succeeded all the same.
 ///
-/// Gives how many calls failed.
+/// Gives how many calls failed. That is now and then one more or less, because the slab allocator's
+/// own bookkeeping counts as an allocation too.
 pub fn with_each_fault<State, T>(
     mut set_up: impl FnMut() -> Result<State>,
     mut call: impl FnMut(&State) -> Result<T>,
