@@ -25,6 +25,10 @@ const CARGO_ARGUMENTS: [&str; 6] = ["build", "--locked", "--profile", "guest", "
 /// These are meant for the kernel or for the runner itself.
 const FOREIGN_VARIABLES: [&str; 5] = ["ARCH", "CARGO_MAKEFLAGS", "CC", "CFLAGS", "MAKEFLAGS"];
 
+/// Each test has libbpf walk all of the kernel's types, and a return is slow to emulate. These let
+/// the compiler inline its small exported functions.
+const LIBBPF_FLAGS: &str = "-O3 -fno-semantic-interposition";
+
 pub(super) struct Package {
     pub name: &'static str,
     /// For progress and errors.
@@ -57,7 +61,7 @@ impl Package {
 
     /// Asking the compilers for their versions would slow every run, for programs that do the same.
     fn key(&self, arguments: &[&str], sources: &Sources) -> Digest {
-        let key = Key::new().with(arguments.join(" ")).with(users_flags());
+        let key = Key::new().with(arguments.join(" ")).with(users_flags()).with(LIBBPF_FLAGS);
         let key = key.with_all(self.variables.iter().flat_map(env::var));
         let with_file = |key: Key, (path, bytes): (&PathBuf, &Vec<u8>)| {
             key.with(path.as_os_str().as_encoded_bytes()).with(bytes)
@@ -88,7 +92,7 @@ impl Package {
         let cargo = || {
             let mut cargo = cargo_for(host, platform);
             cargo.args(arguments).arg("--target-dir").arg(work.path().join("target"));
-            cargo.current_dir(&copy);
+            cargo.current_dir(&copy).env("LIBBPF_SYS_EXTRA_CFLAGS", LIBBPF_FLAGS);
             FOREIGN_VARIABLES.iter().fold(&mut cargo, Command::env_remove);
             cargo
         };
