@@ -31,6 +31,8 @@ pub(crate) struct Arch {
     /// One that boots faster, with virtio devices in memory instead of on PCI.
     pub small_machine: Option<&'static str>,
     pub emulated_cpu: &'static str,
+    /// Those of its features that only promise speed, and cost it under emulation.
+    pub slow_features: &'static [&'static str],
     /// Whether that CPU counts cycles, and interrupts when the count overflows.
     pub emulates_pmu: bool,
     pub console: &'static str,
@@ -55,6 +57,8 @@ const ARCHES: &[Arch] = &[
         kvm_machine: "pc",
         small_machine: Some("microvm"),
         emulated_cpu: "max",
+        // With these the kernel clears and copies memory by `rep` of single bytes.
+        slow_features: &["erms", "fsrm"],
         emulates_pmu: false,
         console: "ttyS0",
         kernel_arguments: "reboot=t earlyprintk=serial",
@@ -77,6 +81,7 @@ const ARCHES: &[Arch] = &[
         small_machine: None,
         // `max` has pointer authentication, which is slow to emulate.
         emulated_cpu: "cortex-a72",
+        slow_features: &[],
         emulates_pmu: true,
         console: "ttyAMA0",
         kernel_arguments: "earlycon irqchip.gicv3_pseudo_nmi=1 random.trust_bootloader=on",
@@ -97,6 +102,7 @@ const ARCHES: &[Arch] = &[
         kvm_machine: "s390-ccw-virtio",
         small_machine: None,
         emulated_cpu: "max",
+        slow_features: &[],
         emulates_pmu: false,
         console: "ttysclp0",
         kernel_arguments: "",

@@ -91,7 +91,10 @@ impl Accelerator {
 
     pub(super) fn qemu_arguments(&self, arch: &Arch) -> Vec<String> {
         if !self.is_kvm {
-            let cpu = ["-cpu", arch.emulated_cpu].map(String::from);
+            // Counts of instructions do not depend on how fast these are emulated.
+            let slow = if self.is_exact() { &[] } else { arch.slow_features };
+            let without = String::from_iter(slow.iter().map(|feature| format!(",{feature}=off")));
+            let cpu = ["-cpu".to_owned(), format!("{}{without}", arch.emulated_cpu)];
             return self.emulation.qemu_arguments().into_iter().chain(cpu).collect();
         }
         // On x86, `host` alone leaves it to QEMU's defaults. On arm64 it takes the PMU if KVM offers
@@ -201,8 +204,8 @@ mod tests {
         KVM (/dev/kvm is usable), the host's PMU: -accel kvm -cpu host,pmu=on
         KVM (/dev/kvm is usable): -accel kvm -cpu host
         KVM (/dev/kvm is usable), the host's PMU: -accel kvm -cpu host
-        TCG (why): -accel tcg,thread=single,tb-size=128 -cpu max
-        TCG (why), CPUs in parallel: -accel tcg,thread=multi,tb-size=128 -cpu max
+        TCG (why): -accel tcg,thread=single,tb-size=128 -cpu max,erms=off,fsrm=off
+        TCG (why), CPUs in parallel: -accel tcg,thread=multi,tb-size=128 -cpu max,erms=off,fsrm=off
         TCG (why), exact cycles: -accel tcg,thread=single,tb-size=128 -icount shift=0,sleep=off -cpu cortex-a72
         ");
     }
