@@ -3,7 +3,7 @@
 use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -14,7 +14,7 @@ use crate::digest::{Digest, Key};
 pub enum Content {
     Plain(Vec<u8>),
     Executable(Vec<u8>),
-    Link(std::path::PathBuf),
+    Link(PathBuf),
 }
 
 impl Content {
@@ -93,4 +93,17 @@ pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         }
         result => result.map(Some),
     }
+}
+
+/// Resolves `.` and `..` without looking at the host, so no path leaves the root that it starts in.
+pub(crate) fn below_root(path: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(name) => resolved.push(name),
+            Component::ParentDir => drop(resolved.pop()),
+            _ => {}
+        }
+    }
+    resolved
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use perfsieve_agent::Settings;
@@ -11,6 +11,7 @@ use perfsieve_agent::layout::{FOREIGN_USR_TAG, HOST_ROOT_TAG};
 
 use super::binaries::Program;
 use super::{Access, Attachments, Binaries, Export, libraries};
+use crate::files::below_root;
 use crate::host::Host;
 use crate::target::Arch;
 use crate::userspace::Platform;
@@ -217,19 +218,6 @@ impl Node {
         let (mode, size) = (metadata.permissions().mode() & 0o777, metadata.len());
         Ok(Node::File { source: source.to_owned(), mode, size })
     }
-}
-
-/// Resolves `.` and `..` without looking at the host, so no path leaves the guest's root.
-fn below_root(path: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::Normal(name) => resolved.push(name),
-            Component::ParentDir => drop(resolved.pop()),
-            _ => {}
-        }
-    }
-    resolved
 }
 
 #[cfg(test)]

@@ -8,8 +8,8 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
-use crate::process;
 use crate::tree::Toolchain;
+use crate::{files, process};
 
 /// How often each line that has code ran, by file.
 pub(super) type Counts = BTreeMap<String, BTreeMap<u32, u64>>;
@@ -143,7 +143,7 @@ fn source(line: &str) -> Option<&Path> {
 
 /// `path` starts in the build folder.
 fn in_tree(path: &Path) -> String {
-    super::resolved(&Path::new("build folder").join(path))
+    files::below_root(&Path::new("build folder").join(path)).display().to_string()
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::files;
 use crate::tree::PatchedTree;
 
 /// The file that is named like the kernel's object for this code of a host tool, if there is one.
@@ -51,7 +52,8 @@ fn includes<'a>(by: &'a str, text: &'a str) -> impl Iterator<Item = Include<'a>>
     text.lines().filter_map(move |line| {
         let argument = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
         let path = argument.split('"').nth(1).filter(|path| path.ends_with(".c"))?;
-        Some(Include { by, of: super::resolved(&Path::new(by).with_file_name(path)) })
+        let of = files::below_root(&Path::new(by).with_file_name(path));
+        Some(Include { by, of: of.display().to_string() })
     })
 }
 
