@@ -1,5 +1,4 @@
 //! The rules of docs/architecture.md that can be read off the source.
 
-mod exports;
 mod layers;
 mod source;
