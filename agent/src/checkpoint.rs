@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
 use anyhow::{Context, Result};
-use perfsieve_agent::{KMEMLEAK_ARGUMENT, Settling};
 use perfsieve_protocol::{Job, Plan};
+use perfsieve_protocol::{KMEMLEAK_ARGUMENT, Settling};
 
 use crate::kmemleak::Kmemleak;
 use crate::settle::Settler;
@@ -22,26 +22,26 @@ pub struct Stages {
 }
 
 /// What can be made ready before the jobs are known, and so before a snapshot.
-pub struct Lookout {
+pub struct FaultChecks {
     pub settling: Settling,
     settler: Option<Settler>,
     finds_leaks: bool,
 }
 
-impl Lookout {
-    pub fn start() -> Result<Lookout> {
+impl FaultChecks {
+    pub fn start() -> Result<FaultChecks> {
         let arguments = fs::read("/proc/cmdline").context("cannot read /proc/cmdline")?;
         let arguments = String::from_utf8_lossy(&arguments);
         let settling = Settling::on_command_line(&arguments)?;
         let finds_leaks = arguments.split_whitespace().any(|word| word == KMEMLEAK_ARGUMENT);
         let settler = (settling != Settling::Off).then(Settler::start).transpose()?;
-        Ok(Lookout { settling, settler, finds_leaks })
+        Ok(FaultChecks { settling, settler, finds_leaks })
     }
 }
 
 impl Stages {
-    pub fn after_boot(plan: &Plan, lookout: Lookout) -> Result<Stages> {
-        let Lookout { settling, settler, finds_leaks } = lookout;
+    pub fn after_boot(plan: &Plan, checks: FaultChecks) -> Result<Stages> {
+        let FaultChecks { settling, settler, finds_leaks } = checks;
         let mut stages = Stages {
             prefix: plan.checkpoint_prefix(),
             checkpoints: 0,

@@ -7,8 +7,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use perfsieve_agent::layout::Layout;
-use perfsieve_agent::parcel::Piece;
+use perfsieve_protocol::file_transfer::Piece;
+use perfsieve_protocol::layout::Layout;
 use perfsieve_protocol::{Frame, MAX_PAYLOAD};
 use rustix::fs::{Mode, OFlags};
 

@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use perfsieve_agent::layout::Layout;
+use perfsieve_protocol::layout::Layout;
 use perfsieve_protocol::{Frame, Job, Status, Streams};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};

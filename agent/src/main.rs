@@ -20,12 +20,12 @@ use std::process::ExitCode;
 use std::{env, process, thread};
 
 use anyhow::{Context, Result};
-use perfsieve_agent::handover::Handover;
-use perfsieve_agent::{SETTINGS_PATH, Settings};
+use perfsieve_protocol::handover::Handover;
 use perfsieve_protocol::{Event, INIT_FAILED, Identity, NO_LINK, PLAN_PATH, Plan};
+use perfsieve_protocol::{SETTINGS_PATH, Settings};
 use serde::de::DeserializeOwned;
 
-use crate::checkpoint::{Lookout, Stages};
+use crate::checkpoint::{FaultChecks, Stages};
 use crate::link::Port;
 
 fn main() -> ExitCode {
@@ -58,13 +58,13 @@ fn run() -> Result<()> {
         (read(PLAN_PATH)?, read(SETTINGS_PATH)?);
     system::start(&layout.drivers)?;
     let Some(port) = Port::open(plan.link)? else { return log(NO_LINK) };
-    let mut lookout = Lookout::start()?;
+    let mut checks = FaultChecks::start()?;
     if pauses {
-        Handover { plan, layout, settling: lookout.settling, .. } = resume::take_handover(&port)?;
+        Handover { plan, layout, settling: checks.settling, .. } = resume::take_handover(&port)?;
     }
     system::lay_out(&layout)?;
 
-    let mut stages = Stages::after_boot(&plan, lookout)?;
+    let mut stages = Stages::after_boot(&plan, checks)?;
     port.report(Event::Hello(identity()?))?;
     for (index, job) in plan.jobs.iter().enumerate() {
         port.wait_to_proceed()?;

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
-use perfsieve_agent::handover::{Change, Handover, PAUSED};
+use perfsieve_protocol::handover::{Change, Handover, PAUSED};
 use rustix::time::{ClockId, clock_settime};
 
 use crate::link::Port;

@@ -7,7 +7,7 @@ use std::process::{self, Command};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
-use perfsieve_agent::layout::{FOREIGN_USR_TAG, HOST_ROOT_TAG, HostRoot, Mount};
+use perfsieve_protocol::layout::{FOREIGN_USR_TAG, HOST_ROOT_TAG, HostRoot, Mount};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, mount_bind, mount_move};
 

@@ -3,17 +3,29 @@
 //! The runner puts a [`Plan`] in the initramfs. The guest's init runs the plan's jobs in order and
 //! reports [`Frame`]s over a port of its own, apart from the console. It also writes checkpoints to
 //! the kernel log, so that every line of the log belongs to exactly one job.
+//!
+//! The runner and its guest are always built from the same sources, so anything here may change.
 
+mod checks;
+pub mod file_transfer;
 mod frame;
+pub mod handover;
+pub mod layout;
+pub mod needs;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-pub use frame::{Frame, MAX_PAYLOAD};
+pub use self::checks::{KMEMLEAK_ARGUMENT, Settling};
+pub use self::frame::{Frame, MAX_PAYLOAD};
+use self::layout::Layout;
 
 /// Where init finds the plan, as JSON, below the guest's root.
 pub const PLAN_PATH: &str = "perfsieve/plan.json";
+
+/// Where init finds its [`Settings`], as JSON, below the guest's root.
+pub const SETTINGS_PATH: &str = "perfsieve/settings.json";
 
 /// The name of the virtio port that carries frames.
 pub const PORT_NAME: &str = "perfsieve";
@@ -26,6 +38,14 @@ pub const INIT_FAILED: &str = "perfsieve: init failed: ";
 
 /// The exit status of a test that lacks the hardware it needs, as in kselftest.
 pub const SKIP_STATUS: i32 = 4;
+
+/// What holds for a whole boot, whichever jobs it runs.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    pub layout: Layout,
+    /// Whether the plan and most of the layout come later, in a [`handover::Handover`].
+    pub pauses: bool,
+}
 
 /// All that one boot does.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 
 tools=${PERFSIEVE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/perfsieve}/tools
 
-# Prints the path of a branch's source, looking where vm/src/source/packaged.rs does.
+# Prints the path of a branch's source, looking where vm/src/host/setup/source_packages.rs does.
 source_tarball() {
 	for folder in "${PERFSIEVE_SOURCE_PACKAGES-/usr/src}" "$tools/sources"; do
 		if [ -e "$folder/linux-source-$1.tar.xz" ]; then

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154 # the variables are shared with scripts/set-up
 # What guests of another architecture need besides packages: a root folder of their own programs and
-# libraries, and Rust's library. Both go into the cache, where vm/src/setup/cross.rs looks.
+# libraries, and Rust's library. Both go into the cache, where vm/src/host/setup/cross.rs looks.
 
 # What perf, the harness and selftests link with, and the tools that selftests run.
 ROOT_PACKAGES='libc6-dev libcap-dev libelf-dev libssl-dev libtraceevent-dev libzstd-dev zlib1g-dev

@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2034,SC2154 # the variables are shared with scripts/set-up
-# What this host is, and what it lacks. vm/src/setup/ gives `doctor` the same answers.
+# What this host is, and what it lacks. vm/src/host/setup/ gives `doctor` the same answers.
 
 # Sets $system and $codename. For a known system, also $column and the commands $refresh and $install.
 identify_system() {

@@ -1,36 +1,16 @@
-//! The host side of perfsieve. docs/architecture.md is the map.
+//! The host side of perfsieve, which is used through the `perfsieve` command and is no API.
 //!
-//! Use it through the `perfsieve` command. The library is not an API: what version 0.1 exported
-//! keeps working, and nothing is added to that.
+//! docs/architecture.md is the map.
 
-#![doc(hidden)]
-
-pub mod assets;
-pub mod bench;
-pub mod cache;
+mod bench;
+mod build;
 pub mod cli;
-pub mod commands;
-mod compat;
-pub mod digest;
-pub mod error;
-pub mod files;
-pub mod guest;
-pub mod host;
-pub mod kernel;
-pub mod machine;
-pub mod patches;
-pub mod process;
-pub mod progress;
-pub mod report;
-pub mod run;
-mod run_folder;
-pub mod series;
-pub mod setup;
-pub mod source;
+mod console;
+mod guest;
+mod host;
+mod machine;
+mod report;
+mod run;
+mod series;
 mod suite;
-mod target;
-mod text;
-pub mod tree;
-pub mod userspace;
-pub mod verdict;
-mod watch;
+mod verdict;

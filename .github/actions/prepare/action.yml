@@ -19,7 +19,7 @@ runs:
         echo "digest=$(sha256sum <"$RUNNER_TEMP/versions" | cut -c-16)-$FILES" >>"$GITHUB_OUTPUT"
         echo "system=$(. /etc/os-release && echo "$VERSION_CODENAME")" >>"$GITHUB_OUTPUT"
       env:
-        FILES: ${{ hashFiles('patches/**', 'kernel-config/**', 'vm/src/kernel/**', 'vm/src/target/**', 'vm/src/tree/**', 'vm/src/userspace/**') }}
+        FILES: ${{ hashFiles('patches/**', 'kernel-config/**', 'vm/src/build/**', 'vm/src/host/arch.rs') }}
       shell: sh
     - if: contains(inputs.profiles, 'default')
       uses: actions/cache@v5

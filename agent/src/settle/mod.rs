@@ -19,7 +19,7 @@ use self::timers::Timers;
 use self::workers::Workers;
 
 #[derive(Clone, Copy)]
-struct Patience {
+struct WaitLimits {
     /// A timer that was set for longer than this is not waited for.
     longest_delay: Duration,
     limit: Duration,
@@ -28,14 +28,14 @@ struct Patience {
 }
 
 /// The delay stays below the half second at which several of the kernel's own chores repeat.
-const BRIEF: Patience = Patience {
+const BRIEF: WaitLimits = WaitLimits {
     longest_delay: Duration::from_millis(400),
     limit: Duration::from_secs(3),
     quiet_ticks: 2,
 };
 
 /// The delay covers the second after which perf turns its scheduler hooks off.
-const THOROUGH: Patience = Patience {
+const THOROUGH: WaitLimits = WaitLimits {
     longest_delay: Duration::from_millis(1200),
     limit: Duration::from_secs(10),
     quiet_ticks: 10,
@@ -82,7 +82,7 @@ impl Settler {
 
     pub fn wait_briefly(&mut self) -> Result<()> {
         let limit = if self.is_restless { LIMIT_WHILE_RESTLESS } else { BRIEF.limit };
-        self.wait(Patience { limit, ..BRIEF })
+        self.wait(WaitLimits { limit, ..BRIEF })
     }
 
     pub fn wait_thoroughly(&mut self) -> Result<()> {
@@ -91,24 +91,24 @@ impl Settler {
         self.wait(THOROUGH)
     }
 
-    fn wait(&mut self, patience: Patience) -> Result<()> {
-        self.is_restless = !self.comes_to_rest(patience).context("cannot watch the kernel")?;
+    fn wait(&mut self, limits: WaitLimits) -> Result<()> {
+        self.is_restless = !self.comes_to_rest(limits).context("cannot watch the kernel")?;
         if self.is_restless {
-            let seconds = patience.limit.as_secs_f64();
+            let seconds = limits.limit.as_secs_f64();
             crate::log(&format!("perfsieve: the kernel is still busy after {seconds} s"))?;
         }
         Ok(())
     }
 
-    fn comes_to_rest(&mut self, patience: Patience) -> Result<bool> {
-        let deadline = Instant::now() + patience.limit;
+    fn comes_to_rest(&mut self, limits: WaitLimits) -> Result<bool> {
+        let deadline = Instant::now() + limits.limit;
         let least = if self.timers.is_some() { 0 } else { QUIET_TICKS_WITHOUT_TIMERS };
         if let Some(timers) = &mut self.timers {
             timers.catch_up()?;
         }
         let mut before = Activity::read(&self.statistics)?;
         let mut quiet_ticks = 0;
-        while quiet_ticks < patience.quiet_ticks.max(least) {
+        while quiet_ticks < limits.quiet_ticks.max(least) {
             if Instant::now() > deadline {
                 return Ok(false);
             }
@@ -116,7 +116,7 @@ impl Settler {
             let now = Activity::read(&self.statistics)?;
             let mut is_busy = now.other_tasks > 0 || now.rcu_softirqs != before.rcu_softirqs;
             if let Some(timers) = &mut self.timers {
-                is_busy |= timers.are_busy(patience.longest_delay)?;
+                is_busy |= timers.are_busy(limits.longest_delay)?;
             }
             // This look is the costly one. Whatever starts a worker later shows in the others.
             is_busy = is_busy || quiet_ticks == 0 && self.workers.any_is_busy()?;

@@ -3,8 +3,11 @@
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use perfsieve_harness::needs;
 
 use crate::support::Base;
+
+needs!(TestProgs);
 
 #[test]
 #[ignore = "needs the kernel tree's test_progs"]

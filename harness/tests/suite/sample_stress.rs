@@ -9,10 +9,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use libbpf_rs::Program;
-use perfsieve_harness::{Child, Event, EventBuilder, Fields, Record, Target, pin_to_cpu};
+use perfsieve_harness::{Child, Event, EventBuilder, Fields, Record, Target, needs, pin_to_cpu};
 use rstest::rstest;
 
 use crate::support::{LOADABLE, Observer, Source, Trigger, eventually};
+
+needs!(ParallelCpus);
 
 const ROUNDS: usize = 40;
 const WORKER_CPU: u32 = 1;

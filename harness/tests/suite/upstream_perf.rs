@@ -7,7 +7,10 @@ use std::process::Command;
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
+use perfsieve_harness::needs;
 use rstest::rstest;
+
+needs!(Perf, UpstreamPerf, UpstreamFilterTest, Busybox);
 
 /// The script also exits with 0 when it skips one of these.
 const PARTS: [&str; 5] = ["Basic", "Failing", "Group", "Multiple", "Cgroup"];

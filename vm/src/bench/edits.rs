@@ -10,11 +10,12 @@ use anyhow::{Context, Result};
 use super::Testbed;
 use super::targets::Figure;
 use super::wall_clock::{Pair, TEST, medians, time};
-use crate::kernel::Blueprint;
-use crate::progress::Step;
-use crate::source::Source;
-use crate::tree::WorkTree;
-use crate::{files, userspace};
+use crate::build::kernel::KernelSpec;
+use crate::build::source::Source;
+use crate::build::tree::WorkTree;
+use crate::build::userspace;
+use crate::host::files;
+use crate::host::progress::Step;
 
 /// Both are quick to compile, which leaves the runner's own work the least room to hide.
 const KERNEL_FILE: &str = "kernel/events/ring_buffer.c";
@@ -23,16 +24,16 @@ const PERF_FILE: &str = "tools/perf/util/target.c";
 const PERF_TEST: &str = "record_filter::kept_samples::the_drops_of_every_cpu_are_counted";
 
 pub fn kernel(bench: &Testbed<'_>) -> Result<Pair> {
-    let (ours, bare) = against_make(bench, KERNEL_FILE, TEST, &|blueprint| {
-        let tree = blueprint.work_tree(bench.host, blueprint.target.toolchain.digest()?)?;
-        tree.sync(&blueprint.source, &blueprint.series)?;
-        Ok((blueprint.make(&tree, &[blueprint.target.arch.image_name()]), tree))
+    let (ours, bare) = against_make(bench, KERNEL_FILE, TEST, &|kernel_spec| {
+        let tree = kernel_spec.work_tree(bench.host, kernel_spec.settings.toolchain.digest()?)?;
+        tree.sync(&kernel_spec.source, &kernel_spec.series)?;
+        Ok((kernel_spec.make(&tree, &[kernel_spec.settings.arch.image_name()]), tree))
     })?;
     Ok([(Figure::EditedVerdict, ours), (Figure::BareMake, bare)])
 }
 
 pub fn perf(bench: &Testbed<'_>) -> Result<Pair> {
-    let make = &|blueprint: &Blueprint| userspace::perf_make(bench.host, blueprint);
+    let make = &|kernel_spec: &KernelSpec| userspace::perf_make(bench.host, kernel_spec);
     let (ours, bare) = against_make(bench, PERF_FILE, PERF_TEST, make)?;
     Ok([(Figure::EditedPerfVerdict, ours), (Figure::BarePerfMake, bare)])
 }
@@ -42,9 +43,9 @@ fn against_make(
     bench: &Testbed<'_>,
     file: &str,
     test: &str,
-    make: &dyn Fn(&Blueprint) -> Result<(Command, WorkTree)>,
+    make: &dyn Fn(&KernelSpec) -> Result<(Command, WorkTree)>,
 ) -> Result<(u64, u64)> {
-    let source = &bench.blueprint.source;
+    let source = &bench.kernel_spec.source;
     let folder = bench.host.cache.work_folder(&format!("bench-{}", source.digest().short()))?;
     let tree = developers_tree(source, folder.path())?;
     let original = fs::read_to_string(source.dir().join(file)).context(file.to_owned())?;
@@ -61,7 +62,7 @@ fn against_make(
     let bare = || {
         edit()?;
         let source = Source::open(bench.host, Some(&tree))?;
-        let (mut make, _locked) = make(&Blueprint { source, ..bench.blueprint.clone() })?;
+        let (mut make, _locked) = make(&KernelSpec { source, ..bench.kernel_spec.clone() })?;
         // `WorkTree::run` would make the next build a full one.
         time(&mut make)
     };

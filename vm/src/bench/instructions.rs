@@ -7,13 +7,13 @@ use perfsieve_protocol::Status;
 
 use super::Testbed;
 use super::targets::{Figure, Side};
-use crate::guest::{Binaries, Image, Suite};
-use crate::kernel::Blueprint;
+use crate::build::kernel::KernelSpec;
+use crate::build::patches::Series;
+use crate::build::userspace;
+use crate::guest::{Binaries, HarnessSuite, Image};
+use crate::host::progress::Step;
 use crate::machine::{Clock, Hardware};
-use crate::patches::Series;
-use crate::progress::Step;
 use crate::run::command::OneCommand;
-use crate::userspace;
 
 /// Upstream's perf has its filter verified in some 40 billion instructions, for each recording.
 const DEADLINE: Duration = Duration::from_secs(60 * 60);
@@ -36,9 +36,9 @@ pub fn measure(bench: &Testbed<'_>, side: Side, figures: &[Figure]) -> Result<Ve
         return Ok(Vec::new());
     }
 
-    let blueprint = blueprint_of(bench, side)?;
-    let kernel = blueprint.build(bench.host)?;
-    let image = image_for(bench, side, &blueprint, &cases)?;
+    let kernel_spec = kernel_spec_of(bench, side)?;
+    let kernel = kernel_spec.build(bench.host)?;
+    let image = image_for(bench, side, &kernel_spec, &cases)?;
     let hardware =
         Hardware { timeout: bench.hardware.timeout.or(Some(DEADLINE)), ..bench.hardware.clone() };
     let argv = ["bench"].iter().chain(&cases).map(|&word| word.to_owned()).collect();
@@ -58,14 +58,14 @@ pub fn measure(bench: &Testbed<'_>, side: Side, figures: &[Figure]) -> Result<Ve
     cases.into_iter().map(count).collect()
 }
 
-fn blueprint_of(bench: &Testbed<'_>, side: Side) -> Result<Blueprint> {
-    let ours = bench.blueprint.clone();
+fn kernel_spec_of(bench: &Testbed<'_>, side: Side) -> Result<KernelSpec> {
+    let ours = bench.kernel_spec.clone();
     let series = Series::default();
     Ok(match side {
         Side::Ours => ours,
-        Side::Stock => Blueprint { series, ..ours },
+        Side::Stock => KernelSpec { series, ..ours },
         Side::Reference => {
-            Blueprint { source: userspace::upstream_source(bench.host)?, series, ..ours }
+            KernelSpec { source: userspace::upstream_source(bench.host)?, series, ..ours }
         }
     })
 }
@@ -73,17 +73,17 @@ fn blueprint_of(bench: &Testbed<'_>, side: Side) -> Result<Blueprint> {
 fn image_for(
     bench: &Testbed<'_>,
     side: Side,
-    blueprint: &Blueprint,
+    kernel_spec: &KernelSpec,
     cases: &[&str],
 ) -> Result<Image> {
-    let arch = blueprint.target.arch;
-    let binaries = Binaries::build_for(bench.host, arch, Suite::Main)?;
-    let mut image = Image::new(&binaries)?;
+    let arch = kernel_spec.settings.arch;
+    let binaries = Binaries::build(bench.host, arch, HarnessSuite::Main)?;
+    let mut image = Image::bare(bench.host, arch)?;
     image.add_program(&binaries.program("bench"), "bench")?;
     if cases.iter().any(|case| RUN_PERF.iter().any(|topic| case.starts_with(topic))) {
         let perf = match side {
-            Side::Reference => userspace::upstream_perf_for(bench.host, arch)?,
-            _ => userspace::perf_for(bench.host, arch, &blueprint.source, &blueprint.series)?,
+            Side::Reference => userspace::upstream_perf(bench.host, arch)?,
+            _ => userspace::perf(bench.host, arch, &kernel_spec.source, &kernel_spec.series)?,
         };
         image.add_program(&perf, "perf")?;
     }

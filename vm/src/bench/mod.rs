@@ -16,19 +16,18 @@ use std::process::Command;
 use anyhow::Result;
 
 use self::targets::{Figure, Side};
-pub(crate) use self::targets::{MAINLINE_ONLY, targets_on};
-pub use self::targets::{TARGETS, Target};
-pub use crate::compat::bench::*;
+pub use self::targets::{MAINLINE_ONLY, targets_on};
+pub use self::targets::{SpeedTarget, TARGETS};
+use crate::build::kernel::KernelSpec;
+use crate::host::Arch;
 use crate::host::Host;
-use crate::kernel::Blueprint;
 use crate::machine::Hardware;
-use crate::target::Arch;
 
 /// What every measurement starts from.
-pub(crate) struct Testbed<'a> {
+pub struct Testbed<'a> {
     pub host: &'a Host,
     /// Our kernel. The stock and reference kernels are built from its config.
-    pub blueprint: Blueprint,
+    pub kernel_spec: KernelSpec,
     pub hardware: Hardware,
     /// What makes `vm-test` use the same, but for `--kernel-src` and `--arch`.
     pub arguments: Vec<OsString>,
@@ -36,14 +35,14 @@ pub(crate) struct Testbed<'a> {
 }
 
 pub struct Comparison {
-    pub target: &'static Target,
+    pub target: &'static SpeedTarget,
     pub measured: u64,
     pub baseline: u64,
 }
 
 impl Testbed<'_> {
     /// Measures each figure once, however many of `targets` use it.
-    pub fn compare(&self, targets: &[&'static Target]) -> Result<Vec<Comparison>> {
+    pub fn compare(&self, targets: &[&'static SpeedTarget]) -> Result<Vec<Comparison>> {
         let wanted = Vec::from_iter(targets.iter().flat_map(|it| [it.measured, it.baseline]));
         let mut values = BTreeMap::new();
         for side in [Side::Ours, Side::Stock, Side::Reference] {
@@ -74,7 +73,7 @@ impl Testbed<'_> {
                 | Figure::UnsettledSuite => {}
             }
         }
-        let compare = |&target: &&'static Target| Comparison {
+        let compare = |&target: &&'static SpeedTarget| Comparison {
             target,
             measured: values[&target.measured],
             baseline: values[&target.baseline],
@@ -115,9 +114,9 @@ pub fn table(comparisons: &[Comparison]) -> String {
 }
 
 /// Like [`table`]. Where stock stands in for the reference, this says which release it is.
-pub(crate) fn table_for(blueprint: &Blueprint, comparisons: &[Comparison]) -> String {
-    match blueprint.target.base.filters_samples {
-        true => table_with(comparisons, |figure| figure.describe(blueprint.source.release())),
+pub fn table_for(kernel_spec: &KernelSpec, comparisons: &[Comparison]) -> String {
+    match kernel_spec.settings.base.filters_samples {
+        true => table_with(comparisons, |figure| figure.describe(kernel_spec.source.release())),
         false => table(comparisons),
     }
 }
@@ -160,7 +159,7 @@ mod tests {
 
     #[test]
     fn mainline_is_compared_only_with_itself_and_has_limits_of_its_own() {
-        let targets = targets::targets_for(crate::target::Base::named("mainline").unwrap());
+        let targets = targets::targets_for(crate::build::Base::named("mainline").unwrap());
         let names = TARGETS.iter().chain(MAINLINE_ONLY).map(|it| it.name);
         assert!(targets.iter().map(|it| it.name).eq(names));
         let changed = targets.iter().zip(TARGETS).filter(|(mainline, lts)| {

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::Testbed;
 use super::targets::Figure;
-use crate::process::Group;
-use crate::progress::Step;
+use crate::host::process::Group;
+use crate::host::progress::Step;
 
 /// The memory and the processor time for `count` results of one script.
 pub fn measure(testbed: &Testbed<'_>, count: u32) -> Result<[(Figure, u64); 2]> {

@@ -3,9 +3,10 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use crate::target::{Arch, Base};
+use crate::build::Base;
+use crate::host::Arch;
 
-pub struct Target {
+pub struct SpeedTarget {
     pub name: &'static str,
     pub measured: Figure,
     pub baseline: Figure,
@@ -53,7 +54,7 @@ pub enum Side {
     Reference,
 }
 
-pub const TARGETS: &[Target] = &[
+pub const TARGETS: &[SpeedTarget] = &[
     across("sample/drop", Side::Reference, 0.16),
     within("sample/keep", "sample/no-program", 1.05),
     across("sample/no-program", Side::Stock, 1.03),
@@ -77,56 +78,56 @@ pub const TARGETS: &[Target] = &[
     within("cgroup/shared-2000", "cgroup/shared-200", 1.10),
     within("cgroup/read-2000", "cgroup/read-2000-singly", 0.20),
     across("cgroup/switch-unused", Side::Stock, 1.01),
-    Target {
+    SpeedTarget {
         name: "runner/unchanged",
         measured: Figure::UnchangedVerdict,
         baseline: Figure::VirtmeNgTrue,
         limit: 0.20,
     },
-    Target {
+    SpeedTarget {
         name: "runner/two-guests",
         measured: Figure::SuiteOnTwoGuests,
         baseline: Figure::SuiteOnOneGuest,
         limit: 0.60,
     },
-    Target {
+    SpeedTarget {
         name: "runner/one-file-edit",
         measured: Figure::EditedVerdict,
         baseline: Figure::BareMake,
         limit: 0.90,
     },
-    Target {
+    SpeedTarget {
         name: "runner/perf-edit",
         measured: Figure::EditedPerfVerdict,
         baseline: Figure::BarePerfMake,
         limit: 1.50,
     },
-    Target {
+    SpeedTarget {
         name: "runner/kselftest",
         measured: Figure::KselftestVerdict,
         baseline: Figure::VirtmeNgKselftest,
         limit: 0.50,
     },
-    Target {
+    SpeedTarget {
         name: "runner/settling",
         measured: Figure::SettledSuite,
         baseline: Figure::UnsettledSuite,
         limit: 1.10,
     },
-    Target {
+    SpeedTarget {
         name: "runner/results-memory",
         measured: Figure::ResultsMemory(10_000),
         baseline: Figure::Allowance(200),
         limit: 1.00,
     },
     // Four times the results may cost four times as much. Time has a tenth more, for noise.
-    Target {
+    SpeedTarget {
         name: "runner/results-memory-growth",
         measured: Figure::ResultsMemory(40_000),
         baseline: Figure::ResultsMemory(10_000),
         limit: 4.00,
     },
-    Target {
+    SpeedTarget {
         name: "runner/results-time-growth",
         measured: Figure::ResultsTime(40_000),
         baseline: Figure::ResultsTime(10_000),
@@ -145,14 +146,14 @@ const LIMITS_AGAINST_STOCK: &[(&str, f64)] = &[
 ];
 
 /// Their baselines need perf's BPF skeletons, and 6.1's perf is built without those.
-pub(crate) const MAINLINE_ONLY: &[Target] = &[Target {
+pub const MAINLINE_ONLY: &[SpeedTarget] = &[SpeedTarget {
     name: "stat/shared-counters",
     measured: Figure::Instructions(Side::Ours, "stat/shared-counters"),
     baseline: Figure::Instructions(Side::Stock, "stat/bpf-counters"),
     limit: 0.60,
 }];
 
-const ARM64_SMOKE: Target = Target {
+const ARM64_SMOKE: SpeedTarget = SpeedTarget {
     name: "runner/arm64-smoke",
     measured: Figure::VerdictOnArm64,
     baseline: Figure::VerdictOnX86,
@@ -160,10 +161,10 @@ const ARM64_SMOKE: Target = Target {
 };
 
 /// Only arm64 has an emulated PMU, and only a base that filters samples has a baseline.
-const CYCLES_DROP: Target = across("cycles/drop", Side::Stock, 0.35);
+const CYCLES_DROP: SpeedTarget = across("cycles/drop", Side::Stock, 0.35);
 
 /// The targets that `arch` has on `base`. The limits of [`targets_for`] are set for x86.
-pub(crate) fn targets_on(arch: &Arch, base: &Base) -> &'static [Target] {
+pub fn targets_on(arch: &Arch, base: &Base) -> &'static [SpeedTarget] {
     match (arch == Arch::ARM64, base.filters_samples) {
         (false, _) => targets_for(base),
         (true, false) => &[ARM64_SMOKE],
@@ -172,36 +173,36 @@ pub(crate) fn targets_on(arch: &Arch, base: &Base) -> &'static [Target] {
 }
 
 /// The targets that `base` has, with its baselines and limits.
-pub(crate) fn targets_for(base: &Base) -> &'static [Target] {
-    static AGAINST_STOCK: LazyLock<Vec<Target>> =
+pub fn targets_for(base: &Base) -> &'static [SpeedTarget] {
+    static AGAINST_STOCK: LazyLock<Vec<SpeedTarget>> =
         LazyLock::new(|| TARGETS.iter().chain(MAINLINE_ONLY).map(against_stock).collect());
     if base.filters_samples { &AGAINST_STOCK } else { TARGETS }
 }
 
-fn against_stock(target: &Target) -> Target {
+fn against_stock(target: &SpeedTarget) -> SpeedTarget {
     let baseline = match target.baseline {
         Figure::Instructions(Side::Reference, case) => Figure::Instructions(Side::Stock, case),
         other => other,
     };
     let own = LIMITS_AGAINST_STOCK.iter().find(|(name, _)| *name == target.name);
-    Target { baseline, limit: own.map_or(target.limit, |(_, limit)| *limit), ..*target }
+    SpeedTarget { baseline, limit: own.map_or(target.limit, |(_, limit)| *limit), ..*target }
 }
 
 /// A case on our kernel against the same case on another.
-const fn across(name: &'static str, side: Side, limit: f64) -> Target {
+const fn across(name: &'static str, side: Side, limit: f64) -> SpeedTarget {
     let measured = Figure::Instructions(Side::Ours, name);
-    Target { name, measured, baseline: Figure::Instructions(side, name), limit }
+    SpeedTarget { name, measured, baseline: Figure::Instructions(side, name), limit }
 }
 
 /// One case against another, both on our kernel.
-const fn within(name: &'static str, other: &'static str, limit: f64) -> Target {
+const fn within(name: &'static str, other: &'static str, limit: f64) -> SpeedTarget {
     let measured = Figure::Instructions(Side::Ours, name);
-    Target { name, measured, baseline: Figure::Instructions(Side::Ours, other), limit }
+    SpeedTarget { name, measured, baseline: Figure::Instructions(Side::Ours, other), limit }
 }
 
-impl Target {
+impl SpeedTarget {
     /// The topic of our series that it measures. The runner's own targets have none.
-    pub(crate) fn topic(&self) -> Option<&'static str> {
+    pub fn topic(&self) -> Option<&'static str> {
         match self.name.split_once('/')?.0 {
             "record" if self.baseline == Figure::Instructions(Side::Ours, "record/addr-drop") => {
                 Some("filter-names")
@@ -217,7 +218,7 @@ impl Target {
 
 impl Figure {
     /// As it is displayed, but with the release that stock is.
-    pub(crate) fn describe(self, release: &str) -> String {
+    pub fn describe(self, release: &str) -> String {
         match self {
             Figure::Instructions(Side::Stock, case) => format!("{case} on unpatched {release}"),
             other => other.to_string(),

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use anyhow::{Context, Result, ensure};
-use perfsieve_agent::Settling;
+use perfsieve_protocol::Settling;
 
 use super::Testbed;
 use super::targets::Figure;
+use crate::build::userspace::kselftest;
+use crate::console::capture::{tail, text};
+use crate::host::Arch;
+use crate::host::process::{self, Group};
+use crate::host::progress::Step;
 use crate::machine::{Accelerator, virtme};
-use crate::process::{self, Group};
-use crate::progress::Step;
-use crate::target::Arch;
-use crate::userspace::kselftest;
-use crate::verdict::capture::{tail, text};
 
 pub const TEST: &str = "perf_event_read_sample::smoke";
 const VIRTME_NG_DEADLINE: Duration = Duration::from_secs(120);
@@ -40,7 +40,7 @@ pub fn architectures(bench: &Testbed<'_>) -> Result<Pair> {
 
 pub fn kselftest(bench: &Testbed<'_>) -> Result<Pair> {
     let program =
-        kselftest::install(bench.host, &bench.blueprint, &["size"])?.join("size/get_size");
+        kselftest::install(bench.host, &bench.kernel_spec, &["size"])?.join("size/get_size");
     let mut vm_test = bench.vm_test()?;
     let (ours, theirs) =
         against_virtme_ng(bench, vm_test.args(["--suite", "kselftest:size"]), &program)?;
@@ -71,7 +71,7 @@ fn against_virtme_ng(
     ours: &mut Command,
     program: &Path,
 ) -> Result<(u64, u64)> {
-    let kernel = bench.blueprint.build(bench.host)?;
+    let kernel = bench.kernel_spec.build(bench.host)?;
     let mut virtme_ng = virtme::command()?;
     virtme_ng.arg("--run").arg(&kernel.image).args(["--force-9p", "--cpus", "1"]);
     if !Accelerator::choose(bench.hardware.accel)?.is_kvm {

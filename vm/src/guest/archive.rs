@@ -7,7 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use cpio::NewcBuilder;
-use perfsieve_agent::SETTINGS_PATH;
+use perfsieve_protocol::SETTINGS_PATH;
 use perfsieve_protocol::{PLAN_PATH, Plan};
 use rustix::fs::FileType;
 

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use perfsieve_agent::layout::Mount;
+use perfsieve_protocol::layout::Mount;
 
 use super::{Disk, Fetch, Image};
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Attachments {
+pub struct Attachments {
     pub exports: Vec<Export>,
     pub disks: Vec<Disk>,
     pub fetches: Vec<Fetch>,
@@ -20,14 +20,14 @@ pub(crate) struct Attachments {
 
 /// A folder that QEMU serves over 9p.
 #[derive(Debug, Clone)]
-pub(crate) struct Export {
+pub struct Export {
     pub tag: String,
     pub folder: PathBuf,
     pub access: Access,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Access {
+pub enum Access {
     ReadOnly,
     ReadWrite,
 }

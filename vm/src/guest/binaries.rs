@@ -4,14 +4,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use object::{Object, ObjectSection};
+use perfsieve_protocol::needs::{self, Declaration};
 
 use super::cargo::Package;
 use super::libraries;
+use crate::build::userspace::Platform;
+use crate::host::Arch;
 use crate::host::Host;
-use crate::process;
-use crate::target::Arch;
-use crate::userspace::Platform;
-use crate::verdict::selection::{Test, parse_listing};
+use crate::host::process;
 
 const INIT: &str = "init";
 
@@ -31,24 +32,23 @@ const HARNESS: Package = Package {
     variables: &["CLANG"],
 };
 
-pub(crate) fn harness_sources(host: &Host) -> Vec<PathBuf> {
+pub fn harness_sources(host: &Host) -> Vec<PathBuf> {
     HARNESS.sources.iter().map(|name| host.assets.root().join(name)).collect()
 }
 
 /// A libtest binary of the harness.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Suite {
-    #[default]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum HarnessSuite {
     Main,
-    /// Tests that misbehave on purpose, for testing the runner
+    /// Tests that misbehave on purpose, for testing the runner.
     Faults,
 }
 
-impl Suite {
-    fn target(self) -> &'static str {
+impl HarnessSuite {
+    fn program(self) -> &'static str {
         match self {
-            Suite::Main => "suite",
-            Suite::Faults => "faults",
+            HarnessSuite::Main => "suite",
+            HarnessSuite::Faults => "faults",
         }
     }
 }
@@ -75,47 +75,58 @@ impl Program {
 #[derive(Debug, Clone)]
 pub struct Binaries {
     folder: PathBuf,
-    pub(super) platform: Platform,
-    pub(super) init: Program,
     pub(super) suite: Program,
 }
 
 impl Binaries {
     /// Starts cargo only if the cache has nothing for these sources.
-    pub fn build(host: &Host, suite: Suite) -> Result<Binaries> {
-        Binaries::build_for(host, Arch::default_guest(), suite)
-    }
-
-    pub(crate) fn build_for(host: &Host, arch: &'static Arch, suite: Suite) -> Result<Binaries> {
+    pub fn build(host: &Host, arch: &'static Arch, suite: HarnessSuite) -> Result<Binaries> {
         let platform = Platform::open(host, arch)?;
-        let targets = ["--bins", "--test", suite.target()];
+        let targets = ["--bins", "--test", suite.program()];
         let folder =
             HARNESS.build(host, &platform, &targets, |it| list_tests(&platform, suite, it))?;
-        let suite = Program::at(host, &platform, folder.join(suite.target()))?;
-        Ok(Binaries { folder, init: Program::init(host, &platform)?, platform, suite })
+        let suite = Program::at(host, &platform, folder.join(suite.program()))?;
+        Ok(Binaries { folder, suite })
     }
 
-    /// One of the guest's programs, such as `init` or `bench`.
+    /// One of the harness's programs, such as `bench`.
     pub fn program(&self, name: &str) -> PathBuf {
-        if name == INIT { self.init.path.clone() } else { self.folder.join(name) }
+        self.folder.join(name)
     }
 
     pub fn suite(&self) -> PathBuf {
         self.suite.path.clone()
     }
 
-    pub fn tests(&self) -> Result<Vec<Test>> {
-        let read = |name| fs::read_to_string(self.folder.join(name)).context("cannot list tests");
-        Ok(parse_listing(&read("all.list")?, &read("ignored.list")?))
+    pub fn listing(&self) -> Result<Listing> {
+        let read = |name| fs::read(self.folder.join(name)).context("cannot list the tests");
+        let names = |file| {
+            let text = String::from_utf8(read(file)?)?;
+            let names = text.lines().filter_map(|line| line.strip_suffix(": test"));
+            anyhow::Ok(Vec::from_iter(names.map(str::to_owned)))
+        };
+        let needs = Declaration::parse_all(&read("needs.json")?)?;
+        Ok(Listing { all: names("all.list")?, ignored: names("ignored.list")?, needs })
     }
 }
 
+/// What a test program says about its tests.
+pub struct Listing {
+    pub all: Vec<String>,
+    pub ignored: Vec<String>,
+    pub needs: Vec<Declaration>,
+}
+
 /// Listing runs no test, so it is safe on the host.
-fn list_tests(platform: &Platform, suite: Suite, entry: &Path) -> Result<()> {
+fn list_tests(platform: &Platform, suite: HarnessSuite, entry: &Path) -> Result<()> {
     for (file, flags) in [("all.list", None), ("ignored.list", Some("--ignored"))] {
-        let mut list = platform.command(&entry.join(suite.target()));
+        let mut list = platform.command(&entry.join(suite.program()));
         let listing = process::stdout(list.args(["--list", "--format", "terse"]).args(flags))?;
         fs::write(entry.join(file), listing).context("cannot store the list of tests")?;
     }
-    Ok(())
+    let program = fs::read(entry.join(suite.program()))?;
+    let program = object::File::parse(&*program)?;
+    let needs = program.section_by_name(needs::SECTION).map(|it| it.data()).transpose()?;
+    fs::write(entry.join("needs.json"), needs.unwrap_or_default())
+        .context("cannot store what the tests need")
 }

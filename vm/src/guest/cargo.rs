@@ -9,12 +9,12 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use crate::digest::{Digest, Key};
+use crate::build::userspace::Platform;
 use crate::host::Host;
-use crate::process::{self, Log};
-use crate::progress::Step;
-use crate::setup;
-use crate::userspace::Platform;
+use crate::host::digest::{Digest, Key};
+use crate::host::process::{self, Log};
+use crate::host::progress::Step;
+use crate::host::setup;
 
 /// What every package is made from.
 const COMMON_SOURCES: [&str; 3] = ["Cargo.lock", "Cargo.toml", "protocol"];
@@ -189,11 +189,11 @@ fn synchronise(sources: &Sources, copy: &Path) -> Result<()> {
 /// The part of cargo's JSON message that locates a program.
 #[derive(Deserialize)]
 struct Artifact {
-    target: Target,
+    target: CargoTarget,
     executable: PathBuf,
 }
 
 #[derive(Deserialize)]
-struct Target {
+struct CargoTarget {
     name: String,
 }

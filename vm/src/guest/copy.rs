@@ -11,15 +11,15 @@ use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
 use super::Image;
-use crate::error::OrUsage;
-use crate::progress::note;
+use crate::host::error::OrUsage;
+use crate::host::progress::note;
 
 /// What init needs, and what its mounts would hide.
 const RESERVED: [&str; 5] = ["dev", "init", "perfsieve", "proc", "sys"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CopySpec {
-    pub(crate) host: PathBuf,
+    pub host: PathBuf,
     /// Relative to where jobs start.
     guest: PathBuf,
 }
@@ -63,10 +63,6 @@ impl CopySpec {
 
     pub fn provides(&self, program: &str) -> bool {
         self.guest.ends_with(program)
-    }
-
-    pub fn add_to(&self, image: &mut Image) -> Result<()> {
-        CopySpec::add_all(std::slice::from_ref(self), image)
     }
 
     /// Interpreters come last, since one of the copies may be one.

@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use super::Access;
-use crate::error::{OrUsage, usage};
+use crate::host::error::{OrUsage, usage};
 
 const SECTOR: u64 = 512;
 const LARGEST: u64 = 8 << 40;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Disk {
+pub enum Disk {
     /// The guest may write to a read-only one too, but only to a copy.
     File(PathBuf, Access),
     /// In bytes.
@@ -24,7 +24,7 @@ pub(crate) enum Disk {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum DiskFormat {
+pub enum DiskFormat {
     Raw,
     Qcow2,
 }

@@ -7,8 +7,8 @@ use walkdir::WalkDir;
 
 use super::modules::Modules;
 use super::{Access, Image};
-use crate::error::usage;
-use crate::kernel::Kernel;
+use crate::build::kernel::Kernel;
+use crate::host::error::usage;
 
 struct Driver {
     option: &'static str,
@@ -29,7 +29,7 @@ const DISK: Driver = Driver { option: "CONFIG_VIRTIO_BLK", module: "virtio_blk" 
 impl Image {
     /// Adds the kernel's modules, and drops what the host's files make needless. `config` is the
     /// kernel's, or empty if that is unknown.
-    pub(crate) fn fitted_to(&self, kernel: &Kernel, config: &str) -> Result<Image> {
+    pub fn fitted_to(&self, kernel: &Kernel, config: &str) -> Result<Image> {
         let modules = match &self.attachments.modules {
             Some(named) => Some(Modules::find(named, &kernel.release)?),
             None => kernel.modules().map(Modules::at).transpose()?,

@@ -6,15 +6,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use perfsieve_agent::Settings;
-use perfsieve_agent::layout::{FOREIGN_USR_TAG, HOST_ROOT_TAG};
+use perfsieve_protocol::Settings;
+use perfsieve_protocol::layout::{FOREIGN_USR_TAG, HOST_ROOT_TAG};
 
 use super::binaries::Program;
 use super::{Access, Attachments, Binaries, Export, libraries};
-use crate::files::below_root;
+use crate::build::userspace::Platform;
+use crate::host::Arch;
 use crate::host::Host;
-use crate::target::Arch;
-use crate::userspace::Platform;
+use crate::host::files::below_root;
 
 pub const SUITE_PATH: &str = "/bin/suite";
 
@@ -39,25 +39,15 @@ pub struct Image {
     pub(super) platform: Platform,
     for_init: BTreeSet<PathBuf>,
     asked_for: BTreeSet<PathBuf>,
-    pub(crate) settings: Settings,
-    pub(crate) attachments: Attachments,
+    pub settings: Settings,
+    pub attachments: Attachments,
 }
 
 impl Image {
-    /// An image that holds only init, and the libraries that the suite needs.
-    pub fn new(binaries: &Binaries) -> Result<Image> {
-        let mut image = Image::around(&binaries.init, binaries.platform.clone())?;
-        image.add_libraries(&binaries.suite.libraries)?;
-        Ok(image)
-    }
-
     /// An image that holds only init. It needs nothing of the harness.
-    pub(crate) fn bare(host: &Host, arch: &'static Arch) -> Result<Image> {
+    pub fn bare(host: &Host, arch: &'static Arch) -> Result<Image> {
         let platform = Platform::open(host, arch)?;
-        Image::around(&Program::init(host, &platform)?, platform)
-    }
-
-    fn around(init: &Program, platform: Platform) -> Result<Image> {
+        let init = Program::init(host, &platform)?;
         let mut image = Image {
             // Each kernel's own initramfs has /root, so an update of a snapshot must not touch it.
             nodes: ["bin", "dev", "perfsieve", "root", "tmp"]
@@ -75,7 +65,7 @@ impl Image {
         Ok(image)
     }
 
-    pub(super) fn add_suite(&mut self, binaries: &Binaries) -> Result<()> {
+    pub fn add_suite(&mut self, binaries: &Binaries) -> Result<()> {
         self.add_file(&binaries.suite.path, Path::new(SUITE_PATH))?;
         self.add_libraries(&binaries.suite.libraries)
     }

@@ -6,19 +6,19 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use perfsieve_agent::Settings;
-use perfsieve_agent::handover::Change;
-use perfsieve_agent::layout::Layout;
+use perfsieve_protocol::Settings;
+use perfsieve_protocol::handover::Change;
+use perfsieve_protocol::layout::Layout;
 use serde::{Deserialize, Serialize};
 
 use super::image::{Image, Node};
-use crate::digest::{Digest, Key};
+use crate::host::digest::{Digest, Key};
 
 /// Init has mounted something over these by the time that it pauses.
 const MOUNT_POINTS: [&str; 3] = ["dev", "proc", "sys"];
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Inventory {
+pub struct Inventory {
     /// Stands for what cannot be replaced once the guest runs.
     fixed: String,
     replaceable: BTreeMap<PathBuf, Item>,
@@ -32,13 +32,13 @@ struct Item {
 }
 
 /// The changes from one image to another, and the files that go with them.
-pub(crate) struct Update {
+pub struct Update {
     pub changes: Vec<(PathBuf, Change)>,
     files: Vec<Node>,
 }
 
 impl Image {
-    pub(crate) fn inventory(&self) -> Result<Inventory> {
+    pub fn inventory(&self) -> Result<Inventory> {
         let mut fixed = Key::new().with(serde_json::to_vec(&self.settings.layout.drivers)?);
         let mut replaceable = BTreeMap::new();
         for (path, node) in &self.nodes {
@@ -53,7 +53,7 @@ impl Image {
     }
 
     /// The same files, with an init that waits to be told the rest.
-    pub(crate) fn pausing(&self) -> Image {
+    pub fn pausing(&self) -> Image {
         let layout = Layout { drivers: self.settings.layout.drivers.clone(), ..Layout::default() };
         let mut image = self.clone();
         image.settings = Settings { layout, pauses: true };
@@ -61,7 +61,7 @@ impl Image {
     }
 
     /// From `old` to this image, whose own inventory is `new`.
-    pub(crate) fn update(&self, old: &Inventory, new: &Inventory) -> Update {
+    pub fn update(&self, old: &Inventory, new: &Inventory) -> Update {
         let (old, new) = (&old.replaceable, &new.replaceable);
         // Backwards, a folder is empty by the time that it is removed.
         let stale = old.iter().rev().filter(|(path, item)| new.get(*path) != Some(item));

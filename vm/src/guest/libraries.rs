@@ -9,10 +9,10 @@ use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use crate::digest::Key;
+use crate::build::userspace::Platform;
 use crate::host::Host;
-use crate::process;
-use crate::userspace::Platform;
+use crate::host::digest::Key;
+use crate::host::process;
 
 /// Their paths in the guest. None for a static program or a file that the guest cannot run.
 pub(super) fn of(platform: &Platform, program: &Path) -> Result<Vec<PathBuf>> {

@@ -7,10 +7,11 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
-use crate::cache::Cache;
-use crate::digest::Key;
-use crate::error::OrUsage;
-use crate::{files, process};
+use crate::host::cache::Cache;
+use crate::host::digest::Key;
+use crate::host::error::OrUsage;
+use crate::host::files;
+use crate::host::process;
 
 const INDEX: &str = "modules.dep";
 /// What depmod and modprobe read beside the modules.
@@ -93,7 +94,7 @@ fn indexed(folder: &Path, release: &str) -> Result<PathBuf> {
             .map(|it| it.into_path()),
     );
     if paths.is_empty() {
-        return Err(crate::error::usage(format!("{} holds no module", folder.display())));
+        return Err(crate::host::error::usage(format!("{} holds no module", folder.display())));
     }
     paths.extend(LISTS.iter().map(|list| folder.join(list)).filter(|list| list.exists()));
     let mut key = Key::new().with(release);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Image;
-use crate::process;
+use crate::host::process;
 
 /// The kernel reads no more of a script's first line, and follows no more interpreters.
 const LINE_LIMIT: u64 = 256;
@@ -18,7 +18,7 @@ const BUSYBOX: &str = "/bin/busybox";
 
 impl Image {
     /// Adds a program with its libraries, or a script with its interpreter and busybox.
-    pub(crate) fn add_executable(&mut self, source: &Path, guest: &Path) -> Result<()> {
+    pub fn add_executable(&mut self, source: &Path, guest: &Path) -> Result<()> {
         self.add_file(source, guest)?;
         self.add_libraries_of(source)?;
         self.add_interpreter_of(source)
@@ -33,7 +33,7 @@ impl Image {
     }
 
     /// Stands in for the host's tools, under each name in `/bin` that is still free.
-    pub(crate) fn add_busybox(&mut self) -> Result<()> {
+    pub fn add_busybox(&mut self) -> Result<()> {
         if self.has_host_root() || self.holds(Path::new(BUSYBOX)) {
             return Ok(());
         }

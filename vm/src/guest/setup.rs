@@ -5,20 +5,20 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use perfsieve_agent::layout::HostRoot;
+use perfsieve_protocol::layout::HostRoot;
 
 use super::{CopySpec, Disk, Fetch, Image, Share};
-use crate::error::{OrUsage, usage};
+use crate::build::kernel::Config;
+use crate::build::userspace::Platform;
 use crate::host::Host;
-use crate::kernel::Config;
-use crate::userspace::Platform;
+use crate::host::error::{OrUsage, usage};
 
 /// Follow the user's `PATH`, which often lacks the tools that only root can use.
 const SYSTEM_FOLDERS: [&str; 6] =
     ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Root {
+pub enum Root {
     /// Only what is copied in
     Initramfs,
     /// The host's files, under an overlay that is thrown away
@@ -26,7 +26,7 @@ pub(crate) enum Root {
 }
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Setup {
+pub struct Setup {
     /// `None` is an initramfs, unless something needs the host's files.
     pub root: Option<Root>,
     pub copies: Vec<CopySpec>,

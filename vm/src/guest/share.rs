@@ -8,10 +8,10 @@ use anyhow::{Result, bail, ensure};
 
 use super::Image;
 use super::copy::host_and_guest;
-use crate::error::OrUsage;
+use crate::host::error::OrUsage;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Share {
+pub struct Share {
     host: PathBuf,
     guest: Option<PathBuf>,
 }

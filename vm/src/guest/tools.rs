@@ -1,29 +1,21 @@
-//! The programs that some test modules find on the guest's `PATH`.
+//! The programs that some tests find on the guest's `PATH`.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use perfsieve_protocol::needs::Need;
 
-use super::{Binaries, Image};
+use super::Image;
+use crate::build::Base;
+use crate::build::kernel::{KernelChoice, KernelSpec};
+use crate::build::patches::Series;
+use crate::build::source::Source;
+use crate::build::userspace::{self, Platform};
+use crate::host::Arch;
 use crate::host::Host;
-use crate::kernel::{Blueprint, Subject};
-use crate::patches::Series;
-use crate::source::Source;
-use crate::target::{Arch, Base};
-use crate::userspace::{self, Platform};
-use crate::verdict::selection::Test;
-
-/// A tool is built only if a selected test is in a module that needs it.
-const TOOLS_BY_MODULE: [(&str, &[Tool]); 6] = [
-    ("hardware_pmu::perf_record", &[Tool::Perf, Tool::Busybox]),
-    ("record_filter", &[Tool::Perf, Tool::Busybox]),
-    ("record_window", &[Tool::Perf, Tool::Busybox]),
-    ("stat_shared", &[Tool::Perf, Tool::Busybox]),
-    ("kernel_selftest", &[Tool::TestProgs]),
-    ("upstream_perf", &[Tool::Perf, Tool::UpstreamPerf, Tool::UpstreamFilterTest, Tool::Busybox]),
-];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Tool {
@@ -53,18 +45,25 @@ impl Tool {
     }
 
     /// Whether `--tools-from` decides what it is built from.
-    pub(crate) fn is_from_a_tree(self) -> bool {
+    pub fn is_from_a_tree(self) -> bool {
         matches!(self, Tool::Perf | Tool::TestProgs)
     }
 
-    pub fn needed_by(test: &Test) -> &'static [Tool] {
-        let row = TOOLS_BY_MODULE.iter().find(|(module, _)| test.is_in(module));
-        row.map_or(&[], |(_, tools)| tools)
+    /// The tool that meets a need, unless the machine does.
+    pub fn meeting(need: Need) -> Option<Tool> {
+        match need {
+            Need::Busybox => Some(Tool::Busybox),
+            Need::Perf => Some(Tool::Perf),
+            Need::UpstreamPerf => Some(Tool::UpstreamPerf),
+            Need::UpstreamFilterTest => Some(Tool::UpstreamFilterTest),
+            Need::TestProgs => Some(Tool::TestProgs),
+            Need::ParallelCpus | Need::ExactCycles => None,
+        }
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum ToolsFrom {
+pub enum ToolsFrom {
     /// The base's source with perfsieve's series
     Default,
     /// The source and patches under test
@@ -77,45 +76,32 @@ impl fmt::Display for ToolsFrom {
     }
 }
 
-/// Knows where tools come from.
-pub struct Toolbox<'a> {
-    host: &'a Host,
+/// Builds tools, from the tree under test or from perfsieve's own.
+#[derive(Clone)]
+pub struct Toolbox {
+    host: Host,
     /// Whose tools are built if there is no tree.
     base: &'static Base,
     arch: &'static Arch,
-    tree: Option<(&'a Source, &'a Series)>,
+    tree: Option<KernelSpec>,
 }
 
-impl<'a> Toolbox<'a> {
-    /// Builds tools from the default source and series, whichever kernel boots.
-    pub fn new(host: &'a Host) -> Self {
-        Toolbox { host, base: Base::DEFAULT, arch: Arch::default_guest(), tree: None }
-    }
-
-    pub fn from_tree(host: &'a Host, source: &'a Source, series: &'a Series) -> Self {
-        Toolbox { tree: Some((source, series)), ..Toolbox::new(host) }
-    }
-
-    pub(crate) fn of(host: &'a Host, origin: ToolsFrom, subject: &'a Subject) -> Self {
-        let blueprint = subject.blueprint().filter(|_| origin == ToolsFrom::Tree);
+impl Toolbox {
+    pub fn of(host: &Host, origin: ToolsFrom, kernel_choice: &KernelChoice) -> Toolbox {
         Toolbox {
-            host,
-            base: subject.base(),
-            arch: subject.arch(),
-            tree: blueprint.map(|it| (&it.source, &it.series)),
+            host: host.clone(),
+            base: kernel_choice.base(),
+            arch: kernel_choice.arch(),
+            tree: kernel_choice.kernel_spec().filter(|_| origin == ToolsFrom::Tree).cloned(),
         }
     }
 
-    /// Adds the suite and whatever `tests` need.
-    pub(crate) fn equip(
-        &self,
-        binaries: &Binaries,
-        tests: &[Test],
-        image: &mut Image,
-    ) -> Result<()> {
-        image.add_suite(binaries)?;
-        self.install(tests.iter().flat_map(Tool::needed_by).copied(), image)?;
-        Ok(())
+    /// The source and series that tools are built from.
+    pub fn tree(&self) -> Result<Cow<'_, KernelSpec>> {
+        Ok(match &self.tree {
+            Some(tree) => Cow::Borrowed(tree),
+            None => Cow::Owned(KernelSpec::ours(&self.host, self.base, self.arch)?),
+        })
     }
 
     pub fn install(&self, tools: impl IntoIterator<Item = Tool>, image: &mut Image) -> Result<()> {
@@ -135,11 +121,11 @@ impl<'a> Toolbox<'a> {
     /// Builds or finds one tool.
     pub fn provide(&self, tool: Tool) -> Result<PathBuf> {
         match tool {
-            Tool::Busybox => busybox(&Platform::open(self.host, self.arch)?),
-            Tool::Perf => self.build_in_tree(userspace::perf_for),
-            Tool::UpstreamPerf => userspace::upstream_perf_for(self.host, self.arch),
-            Tool::UpstreamFilterTest => userspace::upstream_filter_test(self.host),
-            Tool::TestProgs => self.build_in_tree(userspace::test_progs_for),
+            Tool::Busybox => busybox(&Platform::open(&self.host, self.arch)?),
+            Tool::Perf => self.build_in_tree(userspace::perf),
+            Tool::UpstreamPerf => userspace::upstream_perf(&self.host, self.arch),
+            Tool::UpstreamFilterTest => userspace::upstream_filter_test(&self.host),
+            Tool::TestProgs => self.build_in_tree(userspace::test_progs),
         }
     }
 
@@ -147,11 +133,8 @@ impl<'a> Toolbox<'a> {
         &self,
         build: fn(&Host, &'static Arch, &Source, &Series) -> Result<PathBuf>,
     ) -> Result<PathBuf> {
-        if let Some((source, series)) = self.tree {
-            return build(self.host, self.arch, source, series);
-        }
-        let ours = Blueprint::ours(self.host, self.base, self.arch)?;
-        build(self.host, self.arch, &ours.source, &ours.series)
+        let tree = self.tree()?;
+        build(&self.host, self.arch, &tree.source, &tree.series)
     }
 }
 

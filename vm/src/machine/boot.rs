@@ -10,18 +10,14 @@ use super::{
     Accel, Accelerator, Backend, Emulation, Guest, Machine, accelerator, plain_folder, relay,
     virtme,
 };
-use crate::process::EphemeralFolder;
-use crate::progress::note;
-use crate::verdict::expectations::Expectations;
-use crate::verdict::session::{Ending, Session, Stage};
+use crate::console::kernel_log::AllowedSplat;
+use crate::console::session::{Ending, Session, Stage};
+use crate::host::process::EphemeralFolder;
+use crate::host::progress::note;
 
 impl Machine<'_> {
     /// Boots a guest that is ready to run `jobs`, unless the stage says that it died.
-    pub fn boot<'e>(
-        &mut self,
-        jobs: Vec<Job>,
-        allowed: &'e Expectations,
-    ) -> Result<(Guest<'e>, Stage)> {
+    pub fn boot(&mut self, jobs: Vec<Job>, allowed: &[AllowedSplat]) -> Result<(Guest, Stage)> {
         let mut plan = Plan { nonce: RandomState::new().hash_one(()), link: self.link, jobs };
         loop {
             plan.link = self.link;
@@ -39,11 +35,7 @@ impl Machine<'_> {
         }
     }
 
-    fn boot_afresh<'e>(
-        &self,
-        plan: &Plan,
-        allowed: &'e Expectations,
-    ) -> Result<(Guest<'e>, Stage)> {
+    fn boot_afresh(&self, plan: &Plan, allowed: &[AllowedSplat]) -> Result<(Guest, Stage)> {
         let files = self.boot_folder()?;
         let started = match self.hardware.backend {
             Backend::Qemu => qemu::start_from(self, Origin::Plan(plan), files.path())?,
@@ -66,21 +58,21 @@ impl Machine<'_> {
     }
 
     /// `earlier` is read as the start of the console.
-    pub(super) fn watch<'e>(
+    pub(super) fn watch(
         &self,
         mut started: Started,
         earlier: String,
         plan: &Plan,
-        allowed: &'e Expectations,
+        allowed: &[AllowedSplat],
         files: EphemeralFolder,
-    ) -> Result<Guest<'e>> {
+    ) -> Result<Guest> {
         started.link = relay::without_files(started.link, &self.image.attachments.fetches)?;
         self.folder.write("qemu-command.txt", format!("{}\n", started.description))?;
         Guest::watch(started, earlier, Session::new(plan, allowed), self.folder.console()?, files)
     }
 
     /// Changes what may have kept the first boot from reporting, if anything is left to change.
-    fn fall_back(&mut self, guest: &Guest<'_>, failed: &Stage) -> Result<bool> {
+    fn fall_back(&mut self, guest: &Guest, failed: &Stage) -> Result<bool> {
         // Another hypervisor may have taken the processor since KVM was found to work.
         let may_have_lost_kvm = self.accelerator.is_kvm
             && self.hardware.accel == Accel::Auto

@@ -36,7 +36,7 @@ const CGROUPS_V1: Cgroups = Cgroups {
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Guests {
+pub enum Guests {
     Exactly(NonZeroUsize),
     Auto,
 }
@@ -55,7 +55,7 @@ impl Guests {
 impl Machine<'_> {
     /// Whether `guests` of these would have more threads than the host has cores, though the user
     /// has not asked for that. A CPU then spins for one whose thread is not running.
-    pub(crate) fn would_crowd(&self, guests: usize) -> bool {
+    pub fn would_crowd(&self, guests: usize) -> bool {
         self.accelerator.is_parallel()
             && self.hardware.emulation.is_none()
             && guests * usize::from(self.cpus()) > cores()
@@ -124,7 +124,7 @@ fn free_bytes(root: &Path) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::files::Content;
+    use crate::host::files::Content;
 
     fn free_with(files: &[(&str, &str)]) -> u64 {
         let root = tempfile::tempdir().unwrap();

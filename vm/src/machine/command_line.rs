@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use perfsieve_agent::Settling;
+use perfsieve_protocol::Settling;
 
 use super::{Clock, Machine};
-use crate::target::Arch;
+use crate::host::Arch;
 
 pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
     with_the_users(machine, own_arguments(machine, machine.is_hurried) + &calibration(machine))

@@ -7,17 +7,18 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::locate;
-use crate::cache::Cache;
-use crate::digest::{Digest, Key};
-use crate::target::Arch;
-use crate::{files, process};
+use crate::host::Arch;
+use crate::host::cache::Cache;
+use crate::host::digest::{Digest, Key};
+use crate::host::files;
+use crate::host::process;
 
 /// With a thread for each CPU, QEMU 7.2 crashes guests that patch their own text, as attaching a
 /// probe does ("int3: 0000", or an RCU stall). This is the first version that is known not to.
 const FIRST_SAFE_IN_PARALLEL: u32 = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Emulation {
+pub enum Emulation {
     /// Each CPU has a thread, so races really happen
     Parallel,
     /// The CPUs take turns on one thread

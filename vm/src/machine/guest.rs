@@ -10,18 +10,18 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use perfsieve_agent::handover::{Handover, PAUSED};
+use perfsieve_protocol::handover::{Handover, PAUSED};
 use perfsieve_protocol::{Frame, MAX_PAYLOAD};
 
 use super::qemu::Started;
 use super::virtme;
+use crate::console::capture::text;
+use crate::console::kernel_log::Line;
+use crate::console::session::{Ending, Session, Stage};
 use crate::guest::Update;
-use crate::process::{EphemeralFolder, Group};
-use crate::progress::note;
-use crate::run_folder::ConsoleLog;
-use crate::verdict::capture::text;
-use crate::verdict::kernel_log::Line;
-use crate::verdict::session::{Ending, Session, Stage};
+use crate::host::process::{EphemeralFolder, Group};
+use crate::host::progress::note;
+use crate::host::run_folder::ConsoleLog;
 
 /// Longer console lines are split.
 const MAX_LINE: u64 = 4096;
@@ -44,8 +44,8 @@ enum Message {
 pub type Sink<'a> = &'a mut dyn FnMut(&Frame) -> Result<()>;
 
 /// A running guest. Dropping it stops the emulator.
-pub struct Guest<'a> {
-    pub session: Session<'a>,
+pub struct Guest {
+    pub session: Session,
     group: Group,
     link: UnixStream,
     messages: Receiver<Message>,
@@ -64,14 +64,14 @@ pub(super) enum Boot {
     Ended(Stage),
 }
 
-impl<'a> Guest<'a> {
+impl Guest {
     pub(super) fn watch(
         started: Started,
         earlier_console: String,
-        session: Session<'a>,
+        session: Session,
         console: ConsoleLog,
         files: EphemeralFolder,
-    ) -> Result<Guest<'a>> {
+    ) -> Result<Guest> {
         let Started { mut group, link, console: lines, pid_file, .. } = started;
         // The bound makes a flooding guest wait for us.
         let (sender, messages) = mpsc::sync_channel(64);
@@ -116,7 +116,7 @@ impl<'a> Guest<'a> {
 
     /// The kernel's own messages until init first reported, or else until the guest died. They
     /// have no priorities or time stamps, and keep their indentation.
-    pub(crate) fn boot_log(&self) -> &str {
+    pub fn boot_log(&self) -> &str {
         self.session.boot_log()
     }
 

@@ -9,16 +9,16 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::{Accelerator, Emulation, locate, virtme};
-use crate::cache::Cache;
-use crate::error::{OrUsage, usage};
+use crate::build::kernel::Config;
+use crate::host::Arch;
 use crate::host::Host;
-use crate::kernel::Config;
-use crate::setup;
-use crate::target::Arch;
+use crate::host::cache::Cache;
+use crate::host::error::{OrUsage, usage};
+use crate::host::setup;
 
 /// A `None` leaves the choice to the machine, which knows the kernel and the accelerator.
 #[derive(Debug, Clone)]
-pub(crate) struct Hardware {
+pub struct Hardware {
     pub arch: &'static Arch,
     pub backend: Backend,
     pub accel: Accel,

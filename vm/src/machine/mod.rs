@@ -25,21 +25,20 @@ use perfsieve_protocol::Link;
 use tempfile::TempDir;
 
 pub use self::accelerator::Accelerator;
-pub(crate) use self::capacity::Guests;
-pub(crate) use self::emulation::Emulation;
+pub use self::capacity::Guests;
+pub use self::emulation::Emulation;
 pub use self::guest::{Guest, Sink};
-pub(crate) use self::hardware::Hardware;
+pub use self::hardware::Hardware;
 pub use self::hardware::{Accel, Backend};
-use crate::cache::Cache;
-pub use crate::compat::machine::*;
-use crate::error::usage;
+use crate::build::kernel::{Kernel, Profile};
 use crate::guest::Image;
-use crate::kernel::{Kernel, Profile};
-use crate::process;
-use crate::progress::note;
-use crate::run_folder::RunFolder;
-use crate::setup;
-use crate::target::Arch;
+use crate::host::Arch;
+use crate::host::cache::Cache;
+use crate::host::error::usage;
+use crate::host::process;
+use crate::host::progress::note;
+use crate::host::run_folder::RunFolder;
+use crate::host::setup;
 
 /// Deadlines for a boot or a test. They only have to tell slow from stuck, on a loaded host too.
 const KVM_DEADLINE: Duration = Duration::from_secs(30);
@@ -61,7 +60,7 @@ pub enum Clock {
 /// A kernel, an image and the hardware to boot them on, as often as needed.
 pub struct Machine<'a> {
     kernel: &'a Kernel,
-    pub(crate) hardware: Hardware,
+    pub hardware: Hardware,
     image: Image,
     folder: &'a RunFolder,
     /// The kernel's `.config`, or nothing if it is unknown.
@@ -77,7 +76,7 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub(crate) fn assemble(
+    pub fn assemble(
         kernel: &'a Kernel,
         hardware: Hardware,
         image: &'a Image,
@@ -113,7 +112,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Another of the same, which leaves its logs in `folder`.
-    pub(crate) fn twin<'f>(&self, folder: &'f RunFolder) -> Machine<'f>
+    pub fn twin<'f>(&self, folder: &'f RunFolder) -> Machine<'f>
     where
         'a: 'f,
     {
@@ -131,20 +130,20 @@ impl<'a> Machine<'a> {
 
     /// From the next boot on, waits for late faults only after the last job, and says if it does.
     /// A debug kernel is there to find them, so it is never hurried.
-    pub(crate) fn hurry(&mut self, is_wanted: bool) -> bool {
+    pub fn hurry(&mut self, is_wanted: bool) -> bool {
         self.is_hurried = is_wanted && !self.is_debug();
         self.is_hurried
     }
 
     /// Whether [`Emulation::Exact`] would change anything. An emulated PMU misses overflows
     /// unless time is counted in instructions.
-    pub(crate) fn has_inexact_cycles(&self) -> bool {
+    pub fn has_inexact_cycles(&self) -> bool {
         let Hardware { arch, emulation, .. } = self.hardware;
         arch.emulates_pmu && emulation.is_none() && !self.accelerator.is_kvm
     }
 
     /// From the next boot on.
-    pub(crate) fn emulate(&mut self, emulation: Emulation) {
+    pub fn emulate(&mut self, emulation: Emulation) {
         self.accelerator = self.accelerator.clone().emulating(emulation);
     }
 
@@ -161,12 +160,7 @@ impl<'a> Machine<'a> {
         self.hardware.boot_timeout.unwrap_or_else(|| self.scaled_deadline())
     }
 
-    /// What the programs behind a backend say that they are.
-    pub fn backend_versions(backend: Backend) -> String {
-        Machine::versions_behind(backend, Arch::default_guest())
-    }
-
-    pub(crate) fn versions_behind(backend: Backend, arch: &Arch) -> String {
+    pub fn versions_behind(backend: Backend, arch: &Arch) -> String {
         let version = |program: &&str| {
             let text = match *program == arch.qemu {
                 true => emulation::version_line(arch),

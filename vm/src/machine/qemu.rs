@@ -12,7 +12,7 @@ use perfsieve_protocol::{Link, PORT_NAME, Plan};
 use super::command_line::kernel_arguments;
 use super::{Machine, devices};
 use crate::guest::Image;
-use crate::process::{self, Group};
+use crate::host::process::{self, Group};
 
 /// An emulator that has just been started, by either backend.
 pub struct Started {

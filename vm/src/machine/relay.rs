@@ -8,7 +8,7 @@ use std::thread;
 use perfsieve_protocol::Frame;
 
 use crate::guest::{Fetch, Receiver};
-use crate::progress::note;
+use crate::host::progress::note;
 
 /// A stream like `link` without the files. The guest sends them ahead of its last message, so they
 /// are in place by the time that message comes out.

@@ -15,8 +15,8 @@ use perfsieve_protocol::Plan;
 use super::command_line::kernel_arguments;
 use super::qemu::{self, Started};
 use super::{Machine, devices, locate};
-use crate::process::{self, Group};
-use crate::verdict::capture::{tail, text};
+use crate::console::capture::{tail, text};
+use crate::host::process::{self, Group};
 
 pub const PROGRAM: &str = "vng";
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Setting;
+use super::Environment;
 use crate::verdict::{Flaky, KernelRun, Outcome, Verdict};
 
 /// Rises when a field goes or changes its meaning, not when one is added.
@@ -14,8 +14,7 @@ const VERSION: u32 = 1;
 struct Document<'a> {
     version: u32,
     verdict: Verdict,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    arch: Option<&'static str>,
+    arch: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     tools_from: Option<String>,
     kernels: Vec<Kernel<'a>>,
@@ -30,13 +29,9 @@ struct Kernel<'a> {
     run: &'a KernelRun,
 }
 
-pub fn render(runs: &[KernelRun]) -> serde_json::Result<String> {
-    render_with(runs, Setting::default())
-}
-
-pub(crate) fn render_with(runs: &[KernelRun], setting: Setting) -> serde_json::Result<String> {
-    let arch = setting.arch.map(|arch| arch.name);
-    let tools_from = setting.tools.map(|origin| origin.to_string());
+pub fn render(runs: &[KernelRun], environment: Environment) -> serde_json::Result<String> {
+    let arch = environment.arch.name;
+    let tools_from = environment.tools.map(|origin| origin.to_string());
     let kernels = runs
         .iter()
         .map(|run| Kernel { verdict: run.verdict(), counts: run.counts(), flaky: run.flaky(), run })

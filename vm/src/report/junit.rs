@@ -5,21 +5,17 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Evidence, PROBLEM_NAME, Setting, title};
+use super::{Environment, Evidence, PROBLEM_NAME, title};
 use crate::verdict::{KernelRun, Outcome, Problem, TestResult, Verdict};
 
-pub fn render(runs: &[KernelRun]) -> Result<String> {
-    render_with(runs, Setting::default())
-}
-
-pub(crate) fn render_with(runs: &[KernelRun], setting: Setting) -> Result<String> {
+pub fn render(runs: &[KernelRun], environment: Environment) -> Result<String> {
     let mut report = Report::new("perfsieve");
     for run in runs {
         let mut suite = TestSuite::new(run.label.as_str());
-        if let Some(arch) = setting.arch {
-            suite.add_properties([("arch", arch.name), ("accelerator", &run.accelerator)]);
-        }
-        suite.add_properties(setting.tools.map(|it| Property::new("tools_from", it.to_string())));
+        suite.add_properties([("arch", environment.arch.name), ("accelerator", &run.accelerator)]);
+        suite.add_properties(
+            environment.tools.map(|it| Property::new("tools_from", it.to_string())),
+        );
         suite.set_time(Duration::from_secs_f64(run.seconds));
         suite.add_test_cases(run.tests.iter().map(test_case));
         suite.add_test_cases(run.problems.iter().map(problem_case));

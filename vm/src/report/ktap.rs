@@ -1,21 +1,20 @@
 //! KTAP version 1: a flat list, in which a test's diagnostics precede its result.
 
-use super::{Evidence, PROBLEM_NAME, Setting, pretty, title};
+use super::{Environment, Evidence, PROBLEM_NAME, pretty, title};
 use crate::verdict::{KernelRun, Outcome};
 
 /// `kunit.py` stops reading at any line that holds one of these, even a diagnostic.
 const STOP_PHRASES: [&str; 3] =
     ["List of all partitions:", "Kernel panic - not syncing: VFS:", "reboot: System halted"];
 
-/// The setting follows the results, as comments.
-pub(crate) fn render_with(runs: &[KernelRun], setting: Setting) -> String {
-    let machines =
-        setting.arch.iter().flat_map(|arch| runs.iter().map(|run| pretty::machine(arch, run)));
-    let remarks = machines.chain(setting.tools.map(pretty::tools));
-    remarks.fold(render(runs), |text, remark| format!("{text}# {remark}"))
+/// The environment follows the results, as comments.
+pub fn render(runs: &[KernelRun], environment: Environment) -> String {
+    let machines = runs.iter().map(|run| pretty::machine(environment.arch, run));
+    let remarks = machines.chain(environment.tools.map(pretty::tools));
+    remarks.fold(results(runs), |text, remark| format!("{text}# {remark}"))
 }
 
-pub fn render(runs: &[KernelRun]) -> String {
+fn results(runs: &[KernelRun]) -> String {
     let total: usize = runs.iter().map(|run| run.tests.len() + run.problems.len()).sum();
     let mut text = format!("KTAP version 1\n1..{total}\n");
     let mut number = 0;

@@ -5,9 +5,9 @@ pub mod junit;
 pub mod ktap;
 pub mod pretty;
 
+use crate::console::kernel_log::Splat;
 use crate::guest::ToolsFrom;
-use crate::target::Arch;
-use crate::verdict::kernel_log::Splat;
+use crate::host::Arch;
 use crate::verdict::{KernelRun, Problem, TestResult, Verdict};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -21,9 +21,9 @@ pub enum Format {
 }
 
 /// What all the kernels of one report have in common.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Setting {
-    pub arch: Option<&'static Arch>,
+#[derive(Debug, Clone, Copy)]
+pub struct Environment {
+    pub arch: &'static Arch,
     /// `None` if no test used a tool from a tree.
     pub tools: Option<ToolsFrom>,
 }

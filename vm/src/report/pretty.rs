@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::{Evidence, title};
+use crate::console::capture::tail;
 use crate::guest::ToolsFrom;
-use crate::target::Arch;
-use crate::verdict::capture::tail;
+use crate::host::Arch;
 use crate::verdict::{KernelRun, Outcome, Problem, TestResult, Verdict};
 
 /// How much of a failed test's output is shown. The run folder has the rest.
@@ -43,7 +43,7 @@ pub fn summary(run: &KernelRun) -> String {
 }
 
 /// The line that says what the guest's perf and selftests were built from.
-pub(crate) fn tools(origin: ToolsFrom) -> String {
+pub fn tools(origin: ToolsFrom) -> String {
     let source = match origin {
         ToolsFrom::Default => "the default source with perfsieve's series",
         ToolsFrom::Tree => "the source and patches under test",
@@ -52,7 +52,7 @@ pub(crate) fn tools(origin: ToolsFrom) -> String {
 }
 
 /// The line that says what one kernel ran on.
-pub(crate) fn machine(arch: &Arch, run: &KernelRun) -> String {
+pub fn machine(arch: &Arch, run: &KernelRun) -> String {
     format!("ran on {arch} with {}\n", run.accelerator)
 }
 

@@ -4,6 +4,8 @@ use super::*;
 use crate::verdict::Cause;
 use crate::verdict::tests::{PASSED, exited, result};
 
+const ENVIRONMENT: Environment = Environment { arch: Arch::ARM64, tools: Some(ToolsFrom::Tree) };
+
 /// A run with every outcome, and guest text that imitates each format's own syntax.
 fn runs() -> [KernelRun; 2] {
     let noise = b"ok 9 forged\n\x1b[2J\xff]]></failure>\"\rreboot: System halted\nError: a < b\n";
@@ -27,9 +29,15 @@ fn runs() -> [KernelRun; 2] {
     };
     let unbooted = vec![TestResult::not_run(&passed.name, 1)];
     [
-        KernelRun { label: "6.1.9".into(), tests, ..Default::default() },
+        KernelRun {
+            label: "6.1.9".into(),
+            accelerator: "TCG (why)".into(),
+            tests,
+            ..Default::default()
+        },
         KernelRun {
             label: "old#2".into(),
+            accelerator: "KVM".into(),
             tests: unbooted,
             problems: vec![problem],
             ..Default::default()
@@ -41,36 +49,22 @@ fn runs() -> [KernelRun; 2] {
 fn pretty() {
     let runs = runs();
     let lines: String = runs[0].tests.iter().map(pretty::line).collect();
-    assert_snapshot!(
-        lines + &String::from_iter(runs.iter().map(pretty::summary)) + &pretty::table(&runs)
-    );
+    let ending = |run| pretty::machine(ENVIRONMENT.arch, run) + &pretty::summary(run);
+    let endings = String::from_iter(runs.iter().map(ending));
+    assert_snapshot!(pretty::tools(ToolsFrom::Tree) + &lines + &endings + &pretty::table(&runs));
 }
 
 #[test]
 fn ktap() {
-    assert_snapshot!(ktap::render(&runs()));
+    assert_snapshot!(ktap::render(&runs(), ENVIRONMENT));
 }
 
 #[test]
 fn json() {
-    assert_snapshot!(json::render(&runs()).unwrap());
+    assert_snapshot!(json::render(&runs(), ENVIRONMENT).unwrap());
 }
 
 #[test]
 fn junit() {
-    assert_snapshot!(junit::render(&runs()).unwrap());
-}
-
-#[test]
-fn each_format_names_the_architecture_and_the_accelerator() {
-    let runs = [KernelRun { accelerator: "TCG (why)".into(), ..Default::default() }];
-    let setting = Setting { arch: Some(Arch::ARM64), tools: None };
-    for (report, part) in [
-        (ktap::render_with(&runs, setting), "1..0\n# ran on arm64 with TCG (why)\n"),
-        (json::render_with(&runs, setting).unwrap(), r#""arch": "arm64""#),
-        (junit::render_with(&runs, setting).unwrap(), r#"name="arch" value="arm64""#),
-        (junit::render_with(&runs, setting).unwrap(), r#"name="accelerator" value="TCG (why)""#),
-    ] {
-        assert!(report.contains(part), "no {part:?} in:\n{report}");
-    }
+    assert_snapshot!(junit::render(&runs(), ENVIRONMENT).unwrap());
 }

@@ -5,19 +5,19 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use perfsieve_protocol::{Frame, Status};
 
+use crate::console::capture::text;
+use crate::console::kernel_log::Splat;
+use crate::console::session::{Ending, Stage};
 use crate::machine::Guest;
 use crate::suite::Reader;
-use crate::verdict::capture::text;
-use crate::verdict::judge::{Account, Claim};
-use crate::verdict::kernel_log::Splat;
-use crate::verdict::session::{Ending, Stage};
+use crate::verdict::judge::{Claim, ParsedOutput};
 
 /// A reader sees only this much of a line.
 const MAX_LINE: usize = 4096;
 
 pub(super) struct Attempt {
     pub stage: Stage,
-    pub account: Account,
+    pub parsed: ParsedOutput,
     pub ended: Instant,
     /// Whether the guest is still running.
     pub goes_on: bool,
@@ -30,11 +30,7 @@ impl Attempt {
     }
 }
 
-pub(super) fn run(
-    guest: &mut Guest<'_>,
-    reader: Box<dyn Reader>,
-    limit: Duration,
-) -> Result<Attempt> {
+pub(super) fn run(guest: &mut Guest, reader: Box<dyn Reader>, limit: Duration) -> Result<Attempt> {
     let started = Instant::now();
     let mut lines = Lines { reader, partial: Vec::new(), objection: None };
     guest.proceed();
@@ -49,7 +45,7 @@ pub(super) fn run(
         let stage = Stage { ending, elapsed: started.elapsed(), ..stage };
         return Ok(Attempt {
             stage,
-            account: Claim::Fail(objection).into(),
+            parsed: Claim::Fail(objection).into(),
             ended: Instant::now(),
             goes_on: false,
         });
@@ -58,9 +54,9 @@ pub(super) fn run(
     let status = stage.status();
     // A line that a crash has cut short could be taken for another.
     let last = if status.is_some() { lines.end_line() } else { Ok(()) };
-    let account = last
+    let parsed = last
         .map_or_else(|objection| Claim::Fail(objection).into(), |()| lines.reader.finish(status));
-    Ok(Attempt { stage, account, ended: Instant::now(), goes_on: status.is_some() })
+    Ok(Attempt { stage, parsed, ended: Instant::now(), goes_on: status.is_some() })
 }
 
 struct Lines {

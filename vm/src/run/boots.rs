@@ -3,19 +3,19 @@
 use anyhow::Result;
 use perfsieve_protocol::Status;
 
-use super::ledger::{Ledger, Turn};
+use super::results::{Results, TestRound};
+use crate::console::kernel_log::take_shown;
+use crate::console::session::{Ending, Stage};
 use crate::machine::Machine;
 use crate::suite::Boots;
 use crate::verdict::judge::Claim;
-use crate::verdict::kernel_log::take_shown;
-use crate::verdict::session::{Ending, Stage};
 
 /// Returns how many of `queue` have a result now, which is none only if the guest did not boot.
 pub(super) fn boot_and_read(
     machine: &mut Machine<'_>,
     suite: &dyn Boots,
-    queue: &[Turn<'_>],
-    ledger: &mut Ledger<'_, '_>,
+    queue: &[TestRound<'_>],
+    results: &mut Results<'_, '_>,
 ) -> Result<usize> {
     let this_round = queue.iter().take_while(|(_, round)| *round == queue[0].1);
     let mut tests = Vec::from_iter(this_round.map(|(test, _)| *test));
@@ -27,7 +27,7 @@ pub(super) fn boot_and_read(
     // The boot is the test.
     machine.hardware.fresh_boot = true;
     machine.hardware.boot_timeout = Some(machine.long_deadline());
-    let booted = ledger.boot(machine, Vec::new());
+    let booted = results.boot(machine, Vec::new());
     machine.hardware = usual;
     let Some((guest, mut boot)) = booted else { return Ok(0) };
 
@@ -40,7 +40,7 @@ pub(super) fn boot_and_read(
     for (index, (&turn, log)) in queue.iter().zip(&logs).enumerate() {
         let mut reader = suite.reader(turn.0);
         let read = log.lines().try_for_each(|line| reader.line(line));
-        let account = read.map_or_else(|why| Claim::Fail(why).into(), |()| reader.finish(None));
+        let parsed = read.map_or_else(|why| Claim::Fail(why).into(), |()| reader.finish(None));
 
         // The test in which the log ends gets the blame for that.
         let is_fatal = !is_alive && index + 1 == logs.len();
@@ -50,11 +50,11 @@ pub(super) fn boot_and_read(
         };
         let splats = take_shown(&mut boot.splats, log);
         let (output, console_tail) = (log.clone().into_bytes(), String::new());
-        ledger.record(turn, &Stage { ending, output, splats, console_tail, elapsed }, account)?;
+        results.record(turn, &Stage { ending, output, splats, console_tail, elapsed }, parsed)?;
     }
-    ledger.note_boot(&boot);
+    results.note_boot(&boot);
     if is_alive {
-        ledger.finish(machine, guest)?;
+        results.finish(machine, guest)?;
     }
     Ok(logs.len())
 }

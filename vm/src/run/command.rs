@@ -9,21 +9,19 @@ use perfsieve_protocol::{Frame, Job, Status, Streams};
 use super::decode::decode;
 use super::describe::while_running;
 use super::terminal::RawTerminal;
-#[allow(deprecated, reason = "released here")]
-pub use crate::compat::run::CommandRun;
+use crate::build::kernel::Kernel;
+use crate::console::capture::{Capture, text};
+use crate::console::session::Ending;
 use crate::guest::Image;
 use crate::host::Host;
-use crate::kernel::Kernel;
+use crate::host::progress::note;
+use crate::host::run_folder::RunFolder;
 use crate::machine::{Clock, FOREVER, Hardware, Machine, Sink};
-use crate::progress::note;
 use crate::report::pretty;
-use crate::run_folder::RunFolder;
 use crate::verdict::Problem;
-use crate::verdict::capture::{Capture, text};
 use crate::verdict::expectations::Expectations;
-use crate::verdict::session::Ending;
 
-pub(crate) struct OneCommand<'a> {
+pub struct OneCommand<'a> {
     pub kernel: &'a Kernel,
     pub hardware: &'a Hardware,
     pub image: &'a Image,
@@ -110,7 +108,7 @@ impl OneCommand<'_> {
         }
         let job = Job { name: "the command".to_owned(), argv: self.argv.clone(), streams };
         let expectations = expectations.for_kernel(&self.kernel.release, self.hardware.arch);
-        let (mut guest, boot) = machine.boot(vec![job], &expectations)?;
+        let (mut guest, boot) = machine.boot(vec![job], &expectations.allowed_splats())?;
         let mut problems = Vec::from_iter(Problem::find(&boot, "during boot"));
         if !boot.guest_is_alive() {
             return Ok(Finished { status: None, problems });
@@ -133,5 +131,46 @@ impl OneCommand<'_> {
         let end = guest.finish_stage(machine.boot_deadline(), &mut |_| Ok(()))?;
         problems.extend(Problem::find(&end, "after the command"));
         Ok(Finished { status: Some(status), problems })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::build::Base;
+    use crate::build::kernel::{KernelChoice, KernelSpec};
+    use crate::guest::{Tool, Toolbox, ToolsFrom};
+    use crate::host::Arch;
+    use crate::host::cache::Cache;
+
+    #[test]
+    #[ignore = "boots a guest"]
+    fn counting_instructions_takes_one_cpu_and_no_time_to_sleep() {
+        let (host, arch) = (&Host::with(Cache::open().unwrap()).unwrap(), Arch::default_guest());
+        let ours = KernelChoice::Tree(KernelSpec::ours(host, Base::DEFAULT, arch).unwrap().into());
+        let mut image = Image::bare(host, arch).unwrap();
+        Toolbox::of(host, ToolsFrom::Default, &ours).install([Tool::Busybox], &mut image).unwrap();
+        let command = OneCommand {
+            kernel: &ours.kernel(host).unwrap(),
+            hardware: &Hardware {
+                arch,
+                backend: Default::default(),
+                accel: Default::default(),
+                emulation: None,
+                cpus: None,
+                memory: None,
+                timeout: Some(Duration::from_secs(120)),
+                boot_timeout: None,
+                append: Vec::new(),
+                vmlinux: None,
+                fresh_boot: false,
+            },
+            image: &image,
+            argv: ["sh", "-c", "sleep 150; nproc"].map(String::from).into(),
+            clock: Clock::Instructions,
+        };
+        assert_eq!(command.output(host).unwrap().stdout, "1\n");
     }
 }

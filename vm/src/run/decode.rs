@@ -6,13 +6,13 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::kernel::Kernel;
+use crate::build::kernel::Kernel;
+use crate::console::kernel_log::Splat;
+use crate::console::trace::{Location, Symbols, annotate, parse_source_lines};
+use crate::host::Arch;
+use crate::host::process;
+use crate::host::progress::note;
 use crate::machine::Hardware;
-use crate::process;
-use crate::progress::note;
-use crate::target::Arch;
-use crate::verdict::kernel_log::Splat;
-use crate::verdict::trace::{Location, Symbols, annotate, parse_source_lines};
 
 /// Decodes all at once, since reading the debug information is the slow part. A failure here
 /// changes no verdict.

@@ -4,13 +4,13 @@ use std::{env, fs, thread};
 
 use anyhow::Result;
 
-use crate::kernel::Kernel;
+use crate::build::kernel::Kernel;
+use crate::host::Arch;
+use crate::host::run_folder::RunFolder;
 use crate::machine::{Backend, Machine};
-use crate::run_folder::RunFolder;
-use crate::target::Arch;
 
 /// Saves the kernel's config and everybody's versions while `run` runs, at no cost to it.
-pub(crate) fn while_running<T>(
+pub fn while_running<T>(
     folder: &RunFolder,
     kernel: &Kernel,
     backend: Backend,

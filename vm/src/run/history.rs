@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::Cache;
-use crate::files;
-use crate::target::Arch;
-use crate::verdict::selection::Test;
+use crate::host::Arch;
+use crate::host::cache::Cache;
+use crate::host::files;
+use crate::suite::selection::Test;
 use crate::verdict::{KernelRun, Outcome, TestResult, Verdict};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct History(BTreeMap<String, LastRun>);
+pub struct History(BTreeMap<String, LastRun>);
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 struct LastRun {
@@ -91,7 +91,7 @@ mod tests {
     use super::*;
 
     fn spread(seconds: &[Option<f64>], guests: usize) -> Vec<usize> {
-        let test = |index: usize| Test { name: index.to_string(), is_extra: false };
+        let test = |index: usize| Test::named(index.to_string());
         let tests = Vec::from_iter((0..seconds.len()).map(test));
         let last = |(test, seconds): (&Test, &Option<f64>)| {
             Some((test.name.clone(), LastRun { seconds: (*seconds)?, failed: false }))
@@ -107,8 +107,7 @@ mod tests {
 
     #[test]
     fn only_a_pass_replaces_the_time_of_a_test() {
-        let (test, mut history) =
-            (Test { name: "a".to_owned(), is_extra: false }, History::default());
+        let (test, mut history) = (Test::named("a".to_owned()), History::default());
         let runs = [
             (Outcome::Fail, 9.0),
             (Outcome::Pass, 2.0),

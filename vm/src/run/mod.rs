@@ -1,17 +1,21 @@
-//! Runs the suite, or one command, on a kernel: the stages of the runner joined together.
+//! The one way to run tests: a [`TestRequest`] is [`Prepared`], and then run on each of its kernels.
+//!
+//! [`command`] runs a single command in a guest instead.
 
 mod attempt;
 mod boots;
 pub mod command;
 mod decode;
-pub(crate) mod describe;
-mod fleet;
-pub(crate) mod history;
-mod ledger;
+mod describe;
+mod history;
+mod parallel;
+mod plan;
 mod processes;
-pub(crate) mod programme;
-mod stint;
-pub mod suite;
+mod queue;
+mod request;
+mod results;
 pub mod terminal;
+mod test_run;
 
-pub use crate::compat::run::{folder, options};
+pub use self::plan::{Selection, TestPlan};
+pub use self::request::{Prepared, TestRequest};

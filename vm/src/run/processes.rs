@@ -11,11 +11,11 @@ use anyhow::Result;
 use perfsieve_protocol::{Job, Streams};
 
 use super::attempt::{self, Attempt};
-use super::ledger::{Ledger, Turn};
+use super::results::{Results, TestRound};
 use crate::machine::{Guest, Machine};
-use crate::suite::{Patience, Processes};
+use crate::suite::selection::Test;
+use crate::suite::{Processes, Timeout};
 use crate::verdict::gist;
-use crate::verdict::selection::Test;
 
 /// Keeps the plan small under a large `--repeat`.
 const MAX_JOBS_PER_BOOT: usize = 2000;
@@ -23,23 +23,23 @@ const MAX_JOBS_PER_BOOT: usize = 2000;
 /// How long after its end a hurried test is a suspect.
 const SUSPICION: Duration = Duration::from_secs(1);
 
-type Held<'a> = Vec<(Turn<'a>, Attempt)>;
+type Held<'a> = Vec<(TestRound<'a>, Attempt)>;
 
 /// Returns how many of `queue` have a result now, which is none only if the guest did not boot.
 pub(super) fn boot_and_run(
     machine: &mut Machine<'_>,
     suite: &dyn Processes,
-    queue: &[Turn<'_>],
-    ledger: &mut Ledger<'_, '_>,
+    queue: &[TestRound<'_>],
+    results: &mut Results<'_, '_>,
 ) -> Result<usize> {
     let planned = &queue[..queue.len().min(MAX_JOBS_PER_BOOT)];
     let is_hurried = machine.hurry(suite.may_be_hurried());
-    let Some(mut guest) = boot(machine, suite, planned, ledger) else { return Ok(0) };
+    let Some(mut guest) = boot(machine, suite, planned, results) else { return Ok(0) };
     let (mut held, mut done) = (Held::new(), 0);
     for (count, &turn @ (test, _)) in (1..).zip(planned) {
         let now = Instant::now();
         let is_cleared = |(_, it): &mut (_, Attempt)| !is_hurried || now - it.ended > SUSPICION;
-        done += record(held.extract_if(.., is_cleared), ledger)?;
+        done += record(held.extract_if(.., is_cleared), results)?;
 
         let attempt = attempt::run(&mut guest, suite.reader(test), deadline(machine, suite, test))?;
         // Lockdep and WARN_ONCE fall silent after their first report.
@@ -47,36 +47,36 @@ pub(super) fn boot_and_run(
             attempt.fault().is_some() || !attempt.stage.splats.is_empty() && count < planned.len();
         if is_spent || !attempt.goes_on {
             drop(guest);
-            let held = inquest(machine, suite, held, (turn, attempt), ledger)?;
-            return Ok(done + record(held, ledger)?);
+            let held = find_culprit(machine, suite, held, (turn, attempt), results)?;
+            return Ok(done + record(held, results)?);
         }
         held.push((turn, attempt));
     }
-    record(held, ledger)?;
-    ledger.finish(machine, guest)?;
+    record(held, results)?;
+    results.finish(machine, guest)?;
     Ok(planned.len())
 }
 
 pub(super) fn deadline(machine: &Machine<'_>, suite: &dyn Processes, test: &Test) -> Duration {
-    match suite.patience(test) {
-        Patience::Usual => machine.test_deadline(),
-        Patience::Long => machine.long_deadline(),
-        Patience::Exactly(limit) => machine.hardware.timeout.unwrap_or(limit),
+    match suite.timeout(test) {
+        Timeout::Usual => machine.test_deadline(),
+        Timeout::Long => machine.long_deadline(),
+        Timeout::Exactly(limit) => machine.hardware.timeout.unwrap_or(limit),
     }
 }
 
 /// The results to record for `suspects` and for `last`, with which the boot ended. If the fault of
 /// `last` turns out to be a suspect's, they end with that one, and the others get another turn.
-fn inquest<'a>(
+fn find_culprit<'a>(
     machine: &mut Machine<'_>,
     suite: &dyn Processes,
     mut suspects: Held<'a>,
-    last: (Turn<'a>, Attempt),
-    ledger: &mut Ledger<'_, '_>,
+    last: (TestRound<'a>, Attempt),
+    results: &mut Results<'_, '_>,
 ) -> Result<Held<'a>> {
     machine.hurry(false);
     let turns = Vec::from_iter(suspects.iter().map(|(turn, _)| *turn));
-    let guest = (!turns.is_empty()).then(|| boot(machine, suite, &turns, ledger)).flatten();
+    let guest = (!turns.is_empty()).then(|| boot(machine, suite, &turns, results)).flatten();
     if let Some(mut guest) = guest {
         for (index, (test, _)) in turns.iter().enumerate() {
             let again =
@@ -99,27 +99,27 @@ fn inquest<'a>(
     Ok(suspects)
 }
 
-fn boot<'e>(
+fn boot(
     machine: &mut Machine<'_>,
     suite: &dyn Processes,
-    turns: &[Turn<'_>],
-    ledger: &mut Ledger<'e, '_>,
-) -> Option<Guest<'e>> {
-    let job = |(test, _): &Turn<'_>| Job {
+    turns: &[TestRound<'_>],
+    results: &mut Results<'_, '_>,
+) -> Option<Guest> {
+    let job = |(test, _): &TestRound<'_>| Job {
         name: test.name.clone(),
         argv: suite.argv(test),
         streams: Streams::Merged,
     };
-    let (guest, boot) = ledger.boot(machine, turns.iter().map(job).collect())?;
-    ledger.note_boot(&boot);
+    let (guest, boot) = results.boot(machine, turns.iter().map(job).collect())?;
+    results.note_boot(&boot);
     boot.guest_is_alive().then_some(guest)
 }
 
 fn record<'a>(
-    attempts: impl IntoIterator<Item = (Turn<'a>, Attempt)>,
-    ledger: &mut Ledger<'_, '_>,
+    attempts: impl IntoIterator<Item = (TestRound<'a>, Attempt)>,
+    results: &mut Results<'_, '_>,
 ) -> Result<usize> {
-    attempts.into_iter().try_fold(0, |count, (turn, Attempt { stage, account, .. })| {
-        ledger.record(turn, &stage, account).map(|()| count + 1)
+    attempts.into_iter().try_fold(0, |count, (turn, Attempt { stage, parsed, .. })| {
+        results.record(turn, &stage, parsed).map(|()| count + 1)
     })
 }

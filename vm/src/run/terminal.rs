@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use perfsieve_protocol::Streams;
 use rustix::termios::{OptionalActions, tcgetattr, tcgetwinsize, tcsetattr};
 
-use crate::progress::note;
+use crate::host::progress::note;
 
 /// Saves the settings of the terminal on its stderr, says so, and restores them when its input
 /// ends. It ignores SIGTTOU because it is not in the foreground.

@@ -8,11 +8,11 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::repository::{BASE_TAG, BRANCH, Identity, Repository, skipped_patches};
 use super::workspace::{State, Workspace, fingerprint, write_atomically};
+use crate::build::kernel::KernelSpec;
+use crate::build::patches::{PROJECT_EMAIL, PROJECT_NAME, Series};
+use crate::build::source::Source;
 use crate::host::Host;
-use crate::kernel::Blueprint;
-use crate::patches::{PROJECT_EMAIL, PROJECT_NAME, Series};
-use crate::progress::{Step, note};
-use crate::source::Source;
+use crate::host::progress::{Step, note};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Start {
@@ -25,11 +25,11 @@ pub enum Start {
 pub fn run(
     host: &Host,
     workspace: &Workspace,
-    blueprint: Blueprint,
+    kernel_spec: KernelSpec,
     start: Start,
     refresh: &str,
 ) -> Result<ExitCode> {
-    let Blueprint { series, source, .. } = blueprint;
+    let KernelSpec { series, source, .. } = kernel_spec;
     let repository = &workspace.repository;
     let state = match workspace.state()? {
         Some(state) => state,

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::memo::Memo;
 use crate::bench::{Comparison, MAINLINE_ONLY, TARGETS};
+use crate::build::patches::{Patch, Series};
+use crate::build::source::Source;
 use crate::host::Host;
-use crate::patches::{Patch, Series};
-use crate::source::Source;
 
 #[derive(Serialize, Deserialize)]
 struct Row {
@@ -62,8 +62,8 @@ fn memo(host: &Host, series: &Series, source: &Source) -> Memo<BTreeMap<String, 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cache::Cache;
-    use crate::files;
+    use crate::host::cache::Cache;
+    use crate::host::files;
 
     #[test]
     fn a_letter_gets_the_latest_figures_of_its_topics_on_exactly_these_patches() {

@@ -9,10 +9,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::workspace::write_atomically;
-use crate::digest::Key;
+use crate::build::patches::Series;
+use crate::build::source::Source;
 use crate::host::Host;
-use crate::patches::Series;
-use crate::source::Source;
+use crate::host::digest::Key;
 
 pub struct Memo<T> {
     path: PathBuf,

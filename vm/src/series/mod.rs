@@ -1,16 +1,14 @@
 //! The patch author's tools.
 
-pub(crate) mod check;
-pub(crate) mod coverage;
-pub(crate) mod edit;
-pub(crate) mod export;
-pub(crate) mod figures;
+pub mod check;
+pub mod coverage;
+pub mod edit;
+pub mod export;
+pub mod figures;
 mod memo;
-pub(crate) mod prove;
-pub(crate) mod rebase;
-pub(crate) mod refresh;
+pub mod prove;
+pub mod rebase;
+pub mod refresh;
 mod repository;
 mod scripts;
-pub(crate) mod workspace;
-
-pub use crate::compat::series::*;
+pub mod workspace;

@@ -11,20 +11,20 @@ use anyhow::{Result, bail, ensure};
 use super::repository::{BASE_TAG, BRANCH, Repository, skipped_patches};
 use super::workspace::{State, Workspace, fingerprint};
 use super::{edit, refresh};
-use crate::error::usage;
+use crate::build::is_older;
+use crate::build::kernel::KernelSpec;
+use crate::build::patches::Series;
+use crate::build::source::Source;
+use crate::build::tree::PatchedTree;
 use crate::host::Host;
-use crate::kernel::Blueprint;
-use crate::patches::Series;
-use crate::progress::note;
-use crate::source::Source;
-use crate::target;
-use crate::tree::PatchedTree;
+use crate::host::error::usage;
+use crate::host::progress::note;
 
 pub struct Rebase<'a> {
     pub host: &'a Host,
     pub workspace: &'a Workspace,
     /// The series as it is stored, and the source to move it to.
-    pub blueprint: &'a Blueprint,
+    pub kernel_spec: &'a KernelSpec,
     /// A new folder to save to.
     pub into: Option<&'a Path>,
     /// The commands that open and save this workspace.
@@ -34,8 +34,8 @@ pub struct Rebase<'a> {
 
 impl Rebase<'_> {
     pub fn run(&self) -> Result<ExitCode> {
-        let Blueprint { series, source, .. } = self.blueprint;
-        if let Some(base) = series.base().filter(|base| target::is_older(source.release(), base)) {
+        let KernelSpec { series, source, .. } = self.kernel_spec;
+        if let Some(base) = series.base().filter(|base| is_older(source.release(), base)) {
             return Err(usage(format!(
                 "Linux {} is older than the series' base, {base}; `{}` can move it back",
                 source.release(),
@@ -63,7 +63,7 @@ impl Rebase<'_> {
     fn move_unsaved_work(&self, state: &State) -> Result<ExitCode> {
         let (repository, edit) = (self.repository(), self.edit);
         ensure!(
-            state.fingerprint == fingerprint(&self.blueprint.series),
+            state.fingerprint == fingerprint(&self.kernel_spec.series),
             "the patch files have changed, and the tree has unsaved work\n  \
              `{edit} --restart` keeps that work on a branch and starts again."
         );
@@ -89,7 +89,7 @@ impl Rebase<'_> {
         note(format_args!(
             "{} is on Linux {}, with your unsaved work. To save it all, run `{}`.",
             repository.top.display(),
-            self.blueprint.source.release(),
+            self.kernel_spec.source.release(),
             self.refresh
         ));
         Ok(ExitCode::SUCCESS)
@@ -117,7 +117,7 @@ impl Rebase<'_> {
         {
             return Ok(Some(state));
         }
-        if self.blueprint.patched(self.host).is_ok() {
+        if self.kernel_spec.patched(self.host).is_ok() {
             return Ok(None);
         }
         match self.old_source() {
@@ -137,10 +137,10 @@ impl Rebase<'_> {
     }
 
     fn old_source(&self) -> Result<Source> {
-        let Blueprint { series, target, .. } = self.blueprint;
+        let KernelSpec { series, settings, .. } = self.kernel_spec;
         let old = match series.base() {
             Some(release) => Source::near(self.host, release)?,
-            None => Source::of_base(self.host, target.base)?,
+            None => Source::of_base(self.host, settings.base)?,
         };
         PatchedTree::new(&self.host.cache, &old, series)?;
         Ok(old)
@@ -148,7 +148,7 @@ impl Rebase<'_> {
 
     /// Uses the source that the tree has already, if that takes every patch.
     fn lay_out_on_root(&self, mut state: State) -> Result<Option<State>> {
-        let (repository, series) = (self.repository(), &self.blueprint.series);
+        let (repository, series) = (self.repository(), &self.kernel_spec.series);
         let root = repository.root()?;
         repository.git(["checkout", "--quiet", "-B", BRANCH, &root]).run()?;
         let output = repository.commit_series(series)?;
@@ -168,12 +168,12 @@ impl Rebase<'_> {
             Some(state) => state,
             None => edit::create(self.host, self.workspace, source)?,
         };
-        edit::rebuild(self.host, self.repository(), state, &self.blueprint.series, source)
+        edit::rebuild(self.host, self.repository(), state, &self.kernel_spec.series, source)
     }
 
     /// Rebases the branch. Describes a conflict, if there is one.
     fn transplant(&self, old: &State) -> Result<Option<String>> {
-        let (repository, source) = (self.repository(), &self.blueprint.source);
+        let (repository, source) = (self.repository(), &self.kernel_spec.source);
         let root = repository.root()?;
         let base = match self.is_on_new_source(old) {
             true => old.clone(),
@@ -196,7 +196,7 @@ impl Rebase<'_> {
             bail!("git cannot rebase {}: {}", repository.top.display(), said.trim());
         }
         let subject = repository.git(["log", "-1", "--format=%s", "REBASE_HEAD", "--"]).text()?;
-        let name = patch_name(&self.blueprint.series, &subject);
+        let name = patch_name(&self.kernel_spec.series, &subject);
         let mut lines = vec![format!("{name} conflicts with Linux {}", source.release())];
         let unmerged = repository.unmerged_paths()?;
         lines.extend(unmerged.iter().map(|path| format!("{path} is unmerged")));
@@ -213,7 +213,7 @@ impl Rebase<'_> {
     }
 
     fn is_on_new_source(&self, state: &State) -> bool {
-        state.source_digest == self.blueprint.source.digest().as_str()
+        state.source_digest == self.kernel_spec.source.digest().as_str()
     }
 
     fn repository(&self) -> &Repository {

@@ -6,9 +6,9 @@ use std::process::{Command, Output};
 
 use anyhow::{Context, Result};
 
-use crate::patches::git::Git;
-use crate::patches::{Diff, PROJECT_EMAIL, PROJECT_NAME, Patch, Series};
-use crate::process;
+use crate::build::patches::git::Git;
+use crate::build::patches::{Diff, PROJECT_EMAIL, PROJECT_NAME, Patch, Series};
+use crate::host::process;
 
 pub const BRANCH: &str = "series";
 pub const BASE_TAG: &str = "base";

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::process;
+use crate::host::process;
 
 /// The scripts read settings from `home`, so it should not be the user's.
 pub fn perl(tree: &Path, script: &str, home: &Path) -> Command {

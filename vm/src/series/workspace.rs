@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::repository::{BRANCH, Repository};
-use crate::cache::Lock;
-use crate::digest::{Digest, Key};
+use crate::build::patches::Series;
 use crate::host::Host;
-use crate::patches::Series;
+use crate::host::cache::Lock;
+use crate::host::digest::{Digest, Key};
 
 const STATE_FILE: &str = "state.json";
 

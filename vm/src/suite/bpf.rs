@@ -6,15 +6,15 @@ use anyhow::Result;
 use glob::Pattern;
 use perfsieve_protocol::Status;
 
-use super::{Patience, Processes, Reader, Style, Suite, in_folder, near};
-use crate::digest::Digest;
-use crate::error::usage;
+use super::{Execution, Processes, Reader, Suite, Timeout, in_folder, near};
+use crate::build::kernel::{Config, KernelSpec};
+use crate::build::userspace::test_progs::{self, Catalogue, FOLDER};
 use crate::guest::Image;
 use crate::host::Host;
-use crate::kernel::{Blueprint, Config};
-use crate::userspace::test_progs::{self, Catalogue, FOLDER};
-use crate::verdict::judge::{Account, Claim, Part, level_name};
-use crate::verdict::selection::Test;
+use crate::host::digest::Digest;
+use crate::host::error::usage;
+use crate::suite::selection::Test;
+use crate::verdict::judge::{Claim, ParsedOutput, Subtest, level_name};
 
 const PREFIX: &str = "bpf::";
 const MAX_SUBTESTS: usize = 100_000;
@@ -27,7 +27,7 @@ pub(super) struct TestProgs {
 }
 
 impl TestProgs {
-    pub fn check(host: &Host, tree: &Blueprint, filter: &[String]) -> Result<()> {
+    pub fn check(host: &Host, tree: &KernelSpec, filter: &[String]) -> Result<()> {
         let catalogue = Catalogue::of(host, tree)?;
         match filter.iter().find(|item| !catalogue.names().any(|name| matches(item, name))) {
             Some(item) => {
@@ -40,7 +40,7 @@ impl TestProgs {
         }
     }
 
-    pub fn kernel_needs(host: &Host, tree: &Blueprint) -> Result<Config> {
+    pub fn kernel_needs(host: &Host, tree: &KernelSpec) -> Result<Config> {
         let own = Config::in_tree(&tree.patched(host)?, &format!("{FOLDER}/config"))?;
         let wishes =
             Config::shipped(host, &["kselftest", "test-progs"])?.meeting(own).into_wishes();
@@ -48,7 +48,7 @@ impl TestProgs {
     }
 
     /// Only the tests that `filter` chooses are compiled, since all of them take very long.
-    pub fn build(host: &Host, tree: &Blueprint, filter: &[String]) -> Result<TestProgs> {
+    pub fn build(host: &Host, tree: &KernelSpec, filter: &[String]) -> Result<TestProgs> {
         let catalogue = Catalogue::of(host, tree)?;
         let is_chosen =
             |name: &&str| filter.is_empty() || filter.iter().any(|it| matches(it, name));
@@ -57,7 +57,7 @@ impl TestProgs {
             return Ok(TestProgs::default());
         }
         let folder = test_progs::install(host, tree, &catalogue, &names)?;
-        let tests = names.iter().map(|name| super::test(format!("{PREFIX}{name}"))).collect();
+        let tests = names.iter().map(|name| Test::named(format!("{PREFIX}{name}"))).collect();
         Ok(TestProgs { folder, tests })
     }
 }
@@ -85,8 +85,8 @@ impl Suite for TestProgs {
         Ok(Digest::of(self.folder.as_os_str().as_encoded_bytes()))
     }
 
-    fn style(&self) -> Style<'_> {
-        Style::Processes(self)
+    fn execution(&self) -> Execution<'_> {
+        Execution::Processes(self)
     }
 }
 
@@ -95,8 +95,8 @@ impl Processes for TestProgs {
         in_folder(&self.folder, &["./test_progs", "--allow", own_name(test)])
     }
 
-    fn patience(&self, _: &Test) -> Patience {
-        Patience::Long
+    fn timeout(&self, _: &Test) -> Timeout {
+        Timeout::Long
     }
 
     fn reader(&self, test: &Test) -> Box<dyn Reader> {
@@ -108,7 +108,7 @@ impl Processes for TestProgs {
 struct Report {
     name: String,
     claim: Option<Claim>,
-    parts: Vec<Part>,
+    parts: Vec<Subtest>,
     /// The first failed check since the last result.
     failure: Option<String>,
     /// After its results, the program repeats those that failed.
@@ -131,7 +131,7 @@ impl Reader for Report {
         };
         match subtest {
             Some(name) => {
-                self.parts.push(Part { name: level_name(name), claim, output: String::new() })
+                self.parts.push(Subtest { name: level_name(name), claim, output: String::new() })
             }
             None => self.claim = Some(claim),
         }
@@ -141,7 +141,7 @@ impl Reader for Report {
         }
     }
 
-    fn finish(self: Box<Self>, status: Option<Status>) -> Account {
+    fn finish(self: Box<Self>, status: Option<Status>) -> ParsedOutput {
         let has_failed_part = self.parts.iter().any(|part| matches!(part.claim, Claim::Fail(_)));
         let claim = match (self.claim, status) {
             (_, Some(status @ Status::Signal(_))) => Claim::Fail(status.to_string()),
@@ -152,7 +152,7 @@ impl Reader for Report {
             }
             (Some(claim), _) => claim,
         };
-        Account { claim, parts: self.parts }
+        ParsedOutput { claim, parts: self.parts }
     }
 }
 
@@ -177,15 +177,15 @@ mod tests {
     use super::*;
     use crate::suite::read;
 
-    fn account(output: &str, code: i32) -> Account {
+    fn parsed(output: &str, code: i32) -> ParsedOutput {
         read(Box::new(Report { name: "t".into(), ..Report::default() }), output, code)
     }
 
     #[test]
     fn subtests_are_counted_once() {
         let failure = "f:FAIL:size actual 1\n#1/2     t/a: b:FAIL\n#1       t:FAIL\n";
-        let Account { claim, parts } =
-            account(&format!("#1/1     t/one:OK\n{failure}\nAll error logs:\n{failure}"), 1);
+        let ParsedOutput { claim, parts } =
+            parsed(&format!("#1/1     t/one:OK\n{failure}\nAll error logs:\n{failure}"), 1);
         assert_eq!(claim, Claim::PartsFailed);
         assert_eq!(
             Vec::from_iter(parts.into_iter().map(|part| (part.name, part.claim))),
@@ -198,8 +198,8 @@ mod tests {
 
     #[test]
     fn only_the_tests_own_result_passes_it() {
-        assert_eq!(account("#1 t:OK (SKIP: 1/2)\n", 0).claim, Claim::Pass);
-        assert_eq!(account("#1 t:SKIP\n", 0).claim, Claim::Skip(String::new()));
-        assert!(matches!(account("#1 t2:OK\nSummary: 1/0 PASSED\n", 0).claim, Claim::Fail(_)));
+        assert_eq!(parsed("#1 t:OK (SKIP: 1/2)\n", 0).claim, Claim::Pass);
+        assert_eq!(parsed("#1 t:SKIP\n", 0).claim, Claim::Skip(String::new()));
+        assert!(matches!(parsed("#1 t2:OK\nSummary: 1/0 PASSED\n", 0).claim, Claim::Fail(_)));
     }
 }

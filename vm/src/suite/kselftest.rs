@@ -7,17 +7,18 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::tap::Tap;
-use super::{Patience, Processes, Reader, Style, Suite, in_folder, near};
-use crate::digest::Digest;
-use crate::error::usage;
+use super::{Execution, Processes, Reader, Suite, Timeout, in_folder, near};
+use crate::build::kernel::{Config, KernelSpec};
+use crate::build::tree::PatchedTree;
+use crate::build::userspace::kselftest::{self, FOLDER};
 use crate::guest::Image;
 use crate::host::Host;
-use crate::kernel::{Blueprint, Config};
-use crate::tree::PatchedTree;
-use crate::userspace::kselftest::{self, FOLDER};
+use crate::host::digest::Digest;
+use crate::host::error::usage;
+use crate::host::files;
+use crate::host::text;
+use crate::suite::selection::Test;
 use crate::verdict::judge::level_name;
-use crate::verdict::selection::Test;
-use crate::{files, text};
 
 /// Stands for `timeout=0`, since even such a test must not hold a CI job for good.
 const UNLIMITED: Duration = Duration::from_secs(2 * 60 * 60);
@@ -32,7 +33,7 @@ struct Program {
     /// The installed collection.
     folder: PathBuf,
     file: String,
-    patience: Patience,
+    timeout: Timeout,
 }
 
 impl Kselftest {
@@ -46,7 +47,7 @@ impl Kselftest {
         collections.iter().map(shorten).filter(|name| seen.insert(name.clone())).collect()
     }
 
-    pub fn check(host: &Host, tree: &Blueprint, collections: &[String]) -> Result<()> {
+    pub fn check(host: &Host, tree: &KernelSpec, collections: &[String]) -> Result<()> {
         let patched = tree.patched(host)?;
         for name in collections {
             if !is_collection(&patched, name)? {
@@ -65,7 +66,7 @@ impl Kselftest {
         Ok(())
     }
 
-    pub fn kernel_needs(host: &Host, tree: &Blueprint, collections: &[String]) -> Result<Config> {
+    pub fn kernel_needs(host: &Host, tree: &KernelSpec, collections: &[String]) -> Result<Config> {
         let patched = tree.patched(host)?;
         let mut wishes = Config::default();
         for name in collections {
@@ -77,7 +78,7 @@ impl Kselftest {
         Ok(wishes.into_wishes())
     }
 
-    pub fn build(host: &Host, tree: &Blueprint, collections: &[String]) -> Result<Kselftest> {
+    pub fn build(host: &Host, tree: &KernelSpec, collections: &[String]) -> Result<Kselftest> {
         let patched = tree.patched(host)?;
         let mut present = Vec::new();
         for name in collections {
@@ -91,12 +92,12 @@ impl Kselftest {
         for collection in present {
             let folder = installed.join(collection);
             let settings = files::read_or_empty(&folder.join("settings"))?;
-            let patience = patience(&format!("{FOLDER}/{collection}/settings"), &settings)?;
+            let timeout = timeout(&format!("{FOLDER}/{collection}/settings"), &settings)?;
             for file in kselftest::programs(&installed, collection)? {
                 let name = format!("kselftest::{collection}::{}", level_name(&file));
-                let program = Program { folder: folder.clone(), file, patience };
+                let program = Program { folder: folder.clone(), file, timeout };
                 if suite.programs.insert(name.clone(), program).is_none() {
-                    suite.tests.push(super::test(name));
+                    suite.tests.push(Test::named(name));
                 }
             }
         }
@@ -118,8 +119,8 @@ impl Suite for Kselftest {
         Ok(Digest::of(self.programs[&test.name].folder.as_os_str().as_encoded_bytes()))
     }
 
-    fn style(&self) -> Style<'_> {
-        Style::Processes(self)
+    fn execution(&self) -> Execution<'_> {
+        Execution::Processes(self)
     }
 }
 
@@ -134,8 +135,8 @@ impl Processes for Kselftest {
         in_folder(folder, &argv)
     }
 
-    fn patience(&self, test: &Test) -> Patience {
-        self.programs[&test.name].patience
+    fn timeout(&self, test: &Test) -> Timeout {
+        self.programs[&test.name].timeout
     }
 
     fn reader(&self, _: &Test) -> Box<dyn Reader> {
@@ -150,7 +151,7 @@ fn is_collection(patched: &PatchedTree, name: &str) -> Result<bool> {
     Ok(is_plain && is_relative && patched.file(&format!("{FOLDER}/{name}/Makefile"))?.is_some())
 }
 
-fn patience(file: &str, settings: &str) -> Result<Patience> {
+fn timeout(file: &str, settings: &str) -> Result<Timeout> {
     let timeout = |(origin, line): (String, &str)| {
         let value = line.strip_prefix("timeout=")?.split('#').next()?.trim();
         Some(
@@ -161,9 +162,9 @@ fn patience(file: &str, settings: &str) -> Result<Patience> {
         )
     };
     Ok(match text::lines(file, settings).filter_map(timeout).last().transpose()? {
-        None => Patience::Usual,
-        Some(0_u32) => Patience::Exactly(UNLIMITED),
-        Some(seconds) => Patience::Exactly(Duration::from_secs(seconds.into())),
+        None => Timeout::Usual,
+        Some(0_u32) => Timeout::Exactly(UNLIMITED),
+        Some(seconds) => Timeout::Exactly(Duration::from_secs(seconds.into())),
     })
 }
 
@@ -173,13 +174,13 @@ mod tests {
 
     #[test]
     fn settings_give_the_deadline() {
-        let of = |settings| patience("f", settings).map_err(|error| error.to_string());
-        assert_eq!(of(""), Ok(Patience::Usual));
+        let of = |settings| timeout("f", settings).map_err(|error| error.to_string());
+        assert_eq!(of(""), Ok(Timeout::Usual));
         assert_eq!(
             of("# timeout=1\r\ntimeout=90 # why\r\n"),
-            Ok(Patience::Exactly(Duration::from_secs(90)))
+            Ok(Timeout::Exactly(Duration::from_secs(90)))
         );
-        assert_eq!(of("timeout=0"), Ok(Patience::Exactly(UNLIMITED)));
+        assert_eq!(of("timeout=0"), Ok(Timeout::Exactly(UNLIMITED)));
         assert_eq!(of("\ntimeout=soon"), Err("f:2: bad timeout".to_owned()));
     }
 }

@@ -3,48 +3,55 @@
 use anyhow::Result;
 use perfsieve_protocol::{SKIP_STATUS, Status};
 
-use super::{Patience, Processes, Reader, Style, Suite};
-use crate::digest::{Digest, Key};
-use crate::guest::{Binaries, Image, SUITE_PATH, Tool, Toolbox};
-use crate::verdict::judge::{Account, Claim};
-use crate::verdict::selection::Test;
+use super::{Execution, Processes, Reader, Suite, Timeout};
+use crate::guest::{Binaries, Image, Listing, SUITE_PATH, Toolbox};
+use crate::host::digest::{Digest, Key};
+use crate::suite::selection::Test;
+use crate::verdict::judge::{Claim, ParsedOutput};
 
-pub(super) struct Libtest<'a> {
+pub(super) struct Libtest {
     binaries: Binaries,
-    toolbox: &'a Toolbox<'a>,
+    toolbox: Toolbox,
     tests: Vec<Test>,
 }
 
-impl<'a> Libtest<'a> {
-    pub fn new(binaries: Binaries, toolbox: &'a Toolbox<'a>) -> Result<Libtest<'a>> {
-        Ok(Libtest { tests: binaries.tests()?, binaries, toolbox })
+impl Libtest {
+    pub fn new(binaries: Binaries, toolbox: Toolbox) -> Result<Libtest> {
+        let Listing { all, ignored, needs } = binaries.listing()?;
+        let test = |name: String| Test {
+            is_extra: ignored.contains(&name),
+            needs: needs.iter().filter(|it| it.covers(&name)).map(|it| it.need).collect(),
+            name,
+        };
+        Ok(Libtest { tests: all.into_iter().map(test).collect(), binaries, toolbox })
     }
 }
 
-impl Suite for Libtest<'_> {
+impl Suite for Libtest {
     fn tests(&self) -> &[Test] {
         &self.tests
     }
 
     fn equip(&self, tests: &[Test], image: &mut Image) -> Result<()> {
-        self.toolbox.equip(&self.binaries, tests, image)
+        image.add_suite(&self.binaries)?;
+        self.toolbox.install(tests.iter().flat_map(Test::tools), image)
     }
 
     fn fingerprint(&self, test: &Test) -> Result<Digest> {
         // A path in the cache is named after all that made the program.
-        let tools = Tool::needed_by(test).iter().map(|&tool| self.toolbox.provide(tool));
+        let tools = test.tools().map(|tool| self.toolbox.provide(tool));
         let programs = tools.chain([Ok(self.binaries.suite())]).collect::<Result<Vec<_>>>()?;
         Ok(Key::new()
             .with_all(programs.iter().map(|it| it.as_os_str().as_encoded_bytes()))
             .finish())
     }
 
-    fn style(&self) -> Style<'_> {
-        Style::Processes(&Invocation)
+    fn execution(&self) -> Execution<'_> {
+        Execution::Processes(&Invocation)
     }
 }
 
-pub(crate) struct Invocation;
+struct Invocation;
 
 impl Processes for Invocation {
     fn argv(&self, test: &Test) -> Vec<String> {
@@ -52,20 +59,12 @@ impl Processes for Invocation {
         [SUITE_PATH, &test.name].into_iter().chain(flags).map(String::from).collect()
     }
 
-    fn patience(&self, test: &Test) -> Patience {
-        if test.is_extra { Patience::Long } else { Patience::Usual }
+    fn timeout(&self, test: &Test) -> Timeout {
+        if test.is_extra { Timeout::Long } else { Timeout::Usual }
     }
 
     fn may_be_hurried(&self) -> bool {
         true
-    }
-
-    fn needs_exact_cycles(&self, test: &Test) -> bool {
-        test.is_in("hardware_pmu")
-    }
-
-    fn is_a_race(&self, test: &Test) -> bool {
-        test.is_in("sample_stress") || test.name.contains("_while_")
     }
 
     fn reader(&self, _: &Test) -> Box<dyn Reader> {
@@ -74,7 +73,7 @@ impl Processes for Invocation {
 }
 
 #[derive(Default)]
-pub(crate) struct Report {
+pub struct Report {
     has_passed: bool,
     /// The first line of the error that the test returned, or of its panic's message.
     failure: Option<String>,
@@ -97,8 +96,8 @@ impl Reader for Report {
     }
 
     /// Status 0 is not enough: a test that calls `exit(0)`, or a name that matches none, gives it too.
-    fn finish(self: Box<Self>, status: Option<Status>) -> Account {
-        Account::from(match status {
+    fn finish(self: Box<Self>, status: Option<Status>) -> ParsedOutput {
+        ParsedOutput::from(match status {
             Some(Status::Code(SKIP_STATUS)) => Claim::Skip(self.last_line),
             Some(Status::Code(0)) if self.has_passed => Claim::Pass,
             Some(status @ (Status::Code(1..) | Status::Signal(_))) => {

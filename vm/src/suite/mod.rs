@@ -1,15 +1,16 @@
 //! The kinds of tests that the runner can run, behind one interface.
 //!
-//! A [`Spec`] is a suite as the user names it. It says what the kernel and the guest must have,
+//! A [`SuiteSpec`] is a suite as the user names it. It says what the kernel and the guest must have,
 //! and then builds the [`Suite`], which knows its tests, how each is run and how to read the result.
 
 mod bpf;
 mod kselftest;
 mod kunit;
-pub(crate) mod libtest;
+pub mod libtest;
 mod near;
 mod perf_test;
 mod program;
+pub mod selection;
 mod spec;
 mod tap;
 
@@ -19,13 +20,13 @@ use std::time::Duration;
 use anyhow::Result;
 use perfsieve_protocol::Status;
 
-pub(crate) use self::spec::{Spec, Workshop};
-use crate::digest::Digest;
+pub use self::spec::{BuildContext, SuiteSpec};
 use crate::guest::Image;
-use crate::verdict::judge::Account;
-use crate::verdict::selection::Test;
+use crate::host::digest::Digest;
+use crate::suite::selection::Test;
+use crate::verdict::judge::ParsedOutput;
 
-pub(crate) trait Suite {
+pub trait Suite {
     fn tests(&self) -> &[Test];
 
     /// Adds what `tests` need to the guest.
@@ -34,42 +35,32 @@ pub(crate) trait Suite {
     /// Stands for all but the kernel that a test's result depends on.
     fn fingerprint(&self, test: &Test) -> Result<Digest>;
 
-    fn style(&self) -> Style<'_>;
+    fn execution(&self) -> Execution<'_>;
 }
 
 /// Where a suite's tests run.
 #[derive(Clone, Copy)]
-pub(crate) enum Style<'a> {
+pub enum Execution<'a> {
     /// Each is a process in a booted guest.
     Processes(&'a dyn Processes),
     /// The kernel runs them while it boots.
     Boots(&'a dyn Boots),
 }
 
-pub(crate) trait Processes: Sync {
+pub trait Processes: Sync {
     fn argv(&self, test: &Test) -> Vec<String>;
 
-    fn patience(&self, test: &Test) -> Patience;
+    fn timeout(&self, test: &Test) -> Timeout;
 
     /// Whether its tests are short, and can run a second time without harm.
     fn may_be_hurried(&self) -> bool {
         false
     }
 
-    /// Whether the test fails if the PMU misses an overflow of its cycle counter.
-    fn needs_exact_cycles(&self, _: &Test) -> bool {
-        false
-    }
-
-    /// Whether the test is there to have two CPUs run at once.
-    fn is_a_race(&self, _: &Test) -> bool {
-        false
-    }
-
     fn reader(&self, test: &Test) -> Box<dyn Reader>;
 }
 
-pub(crate) trait Boots: Sync {
+pub trait Boots: Sync {
     /// The kernel arguments that run the first of `queue`, and how many of `queue` they run.
     fn arguments(&self, queue: &[&Test]) -> (String, usize);
 
@@ -82,23 +73,19 @@ pub(crate) trait Boots: Sync {
 
 /// How long a test may take, unless `--timeout` says otherwise.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Patience {
+pub enum Timeout {
     Usual,
     Long,
     Exactly(Duration),
 }
 
 /// Reads a test's output as it arrives, so that no result is lost to the cap on what is kept.
-pub(crate) trait Reader {
+pub trait Reader {
     /// An error ends the test, and is the reason why it failed.
     fn line(&mut self, line: &str) -> Result<(), String>;
 
     /// `status` is `None` if the test never ended, which is then the verdict's to explain.
-    fn finish(self: Box<Self>, status: Option<Status>) -> Account;
-}
-
-fn test(name: String) -> Test {
-    Test { name, is_extra: false }
+    fn finish(self: Box<Self>, status: Option<Status>) -> ParsedOutput;
 }
 
 /// `argv`, started in `folder` of the host's root.
@@ -108,7 +95,7 @@ fn in_folder(folder: &Path, argv: &[&str]) -> Vec<String> {
 }
 
 #[cfg(test)]
-fn read(mut reader: Box<dyn Reader>, output: &str, code: i32) -> Account {
+fn read(mut reader: Box<dyn Reader>, output: &str, code: i32) -> ParsedOutput {
     output.lines().for_each(|line| reader.line(line).unwrap());
     reader.finish(Some(Status::Code(code)))
 }

@@ -8,15 +8,15 @@ use anyhow::{Result, ensure};
 use perfsieve_protocol::Status;
 use regex::Regex;
 
-use super::{Patience, Processes, Reader, Style, Suite, in_folder};
-use crate::digest::{Digest, Key};
+use super::{Execution, Processes, Reader, Suite, Timeout, in_folder};
+use crate::build::kernel::KernelSpec;
+use crate::build::userspace::{self, PerfVariant, Platform};
 use crate::guest::Image;
 use crate::host::Host;
-use crate::kernel::Blueprint;
-use crate::process;
-use crate::userspace::{self, Edition, Platform};
-use crate::verdict::judge::{Account, Claim, Part, level_name};
-use crate::verdict::selection::Test;
+use crate::host::digest::{Digest, Key};
+use crate::host::process;
+use crate::suite::selection::Test;
+use crate::verdict::judge::{Claim, ParsedOutput, Subtest, level_name};
 
 /// `  5: TITLE`, and `  5:1: TITLE` or `  5.1: TITLE` for a subtest.
 static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ *(\d+)(?:[.:](\d+))?: (.*)$"));
@@ -39,13 +39,13 @@ struct Entry {
 }
 
 impl PerfTest {
-    pub fn build(host: &Host, tree: &Blueprint, filter: &[String]) -> Result<PerfTest> {
-        let Blueprint { source, series, target, jobs } = tree;
+    pub fn build(host: &Host, tree: &KernelSpec, filter: &[String]) -> Result<PerfTest> {
+        let KernelSpec { source, series, settings, jobs } = tree;
         let perf =
-            userspace::perf_edition(host, target.arch, source, series, *jobs, Edition::Lean)?;
+            userspace::perf_variant(host, settings.arch, source, series, *jobs, PerfVariant::Lean)?;
         let folder = userspace::perf_tests(host, tree)?;
         // Listing runs no test, so it is safe on the host.
-        let mut list = Platform::open(host, target.arch)?.command(&perf);
+        let mut list = Platform::open(host, settings.arch)?.command(&perf);
         list.args(["test", "list", "--"]).args(filter).current_dir(&folder);
         let output = process::capture(list.env("PERF_CONFIG", "/dev/null"))?;
         let listing =
@@ -59,7 +59,7 @@ impl PerfTest {
                 name += &format!(" ({})", entry.number);
             }
             suite.entries.insert(name.clone(), entry);
-            suite.tests.push(super::test(name));
+            suite.tests.push(Test::named(name));
         }
         Ok(suite)
     }
@@ -79,8 +79,8 @@ impl Suite for PerfTest {
         Ok(Key::new().with_all(paths).finish())
     }
 
-    fn style(&self) -> Style<'_> {
-        Style::Processes(self)
+    fn execution(&self) -> Execution<'_> {
+        Execution::Processes(self)
     }
 }
 
@@ -89,8 +89,8 @@ impl Processes for PerfTest {
         in_folder(&self.folder, &["perf", "test", "-v", &self.entries[&test.name].number])
     }
 
-    fn patience(&self, _: &Test) -> Patience {
-        Patience::Long
+    fn timeout(&self, _: &Test) -> Timeout {
+        Timeout::Long
     }
 
     fn reader(&self, test: &Test) -> Box<dyn Reader> {
@@ -139,11 +139,11 @@ impl Reader for Report {
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>, status: Option<Status>) -> Account {
+    fn finish(mut self: Box<Self>, status: Option<Status>) -> ParsedOutput {
         let whole = self.claims.remove(&0);
         let silent =
             || whole.clone().unwrap_or(Claim::Fail("perf gave no result for it".to_owned()));
-        let part = |(number, title): (usize, &String)| Part {
+        let part = |(number, title): (usize, &String)| Subtest {
             name: level_name(title),
             claim: self.claims.remove(&number).unwrap_or_else(silent),
             output: String::new(),
@@ -158,7 +158,7 @@ impl Reader for Report {
             _ if parts.iter().any(|part| part.claim == Claim::Pass) => Claim::Pass,
             _ => Claim::Skip("each of its parts was skipped".to_owned()),
         };
-        Account { claim, parts }
+        ParsedOutput { claim, parts }
     }
 }
 
@@ -171,19 +171,19 @@ mod tests {
     use super::*;
     use crate::suite::read;
 
-    fn account(listing: &str, output: &str) -> Account {
+    fn parsed(listing: &str, output: &str) -> ParsedOutput {
         let [entry] = parse_listing(listing).try_into().unwrap();
         read(Box::new(Report { entry, ..Report::default() }), output, 0)
     }
 
     #[test]
     fn old_and_new_versions_give_the_same_account() {
-        let old = account(
+        let old = parsed(
             "  4: Read\n  4:1: By mmap\n  4:2: In user space\n",
             "  4: Read :\n  4.1: By mmap :\n--- start ---\nx: Ok\n---- end ----\nRead subtest 1: FAILED!\n\
              ---- end ----\nRead subtest 2: Skip (permissions)\n",
         );
-        let new = account(
+        let new = parsed(
             "  4: Read\n  4.1: By mmap\n  4.2: In user space\n",
             "  4: Read :\nx: Ok\n  4.1: By mmap   : FAILED!\n  4.2: In user space : Skip (permissions)\n",
         );
@@ -197,7 +197,7 @@ mod tests {
 
     #[test]
     fn a_test_without_an_outcome_fails() {
-        assert_eq!(account("  7: a: b\n", "  7: a: b : Ok\n").claim, Claim::Pass);
-        assert!(matches!(account("  7: a\n", "  8: b : Ok\n").claim, Claim::Fail(_)));
+        assert_eq!(parsed("  7: a: b\n", "  7: a: b : Ok\n").claim, Claim::Pass);
+        assert!(matches!(parsed("  7: a\n", "  8: b : Ok\n").claim, Claim::Fail(_)));
     }
 }

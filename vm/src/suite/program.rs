@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::tap::Tap;
-use super::{Patience, Processes, Reader, Style, Suite};
-use crate::digest::Digest;
-use crate::error::{OrUsage, usage};
+use super::{Execution, Processes, Reader, Suite, Timeout};
 use crate::guest::Image;
+use crate::host::digest::Digest;
+use crate::host::error::{OrUsage, usage};
+use crate::suite::selection::Test;
 use crate::verdict::judge::level_name;
-use crate::verdict::selection::Test;
 
 pub(super) struct Program {
     /// The same on the host and in the guest.
@@ -33,7 +33,7 @@ impl Program {
         // The folder is resolved and the name is not: a program may act on the name of its link.
         let file_name = path.file_name().unwrap_or_default();
         let folder = path.parent().unwrap_or(path).canonicalize()?;
-        let tests = [super::test(level_name(test))];
+        let tests = [Test::named(level_name(test))];
         Ok(Program { path: folder.join(file_name), tests })
     }
 }
@@ -54,8 +54,8 @@ impl Suite for Program {
         Digest::of_file(&self.path)
     }
 
-    fn style(&self) -> Style<'_> {
-        Style::Processes(self)
+    fn execution(&self) -> Execution<'_> {
+        Execution::Processes(self)
     }
 }
 
@@ -64,8 +64,8 @@ impl Processes for Program {
         vec![self.path.display().to_string()]
     }
 
-    fn patience(&self, _: &Test) -> Patience {
-        Patience::Long
+    fn timeout(&self, _: &Test) -> Timeout {
+        Timeout::Long
     }
 
     fn reader(&self, _: &Test) -> Box<dyn Reader> {

@@ -12,19 +12,19 @@ use super::libtest::Libtest;
 use super::perf_test::PerfTest;
 use super::program::Program;
 use super::{Suite, near};
-use crate::digest::{Digest, Key};
-use crate::error::usage;
-use crate::guest::{self, Binaries, Toolbox};
+use crate::build::kernel::{Config, KernelChoice, KernelSpec};
+use crate::guest::{self, Binaries, HarnessSuite, Toolbox};
+use crate::host::Arch;
 use crate::host::Host;
-use crate::kernel::{Blueprint, Config, Subject};
+use crate::host::digest::{Digest, Key};
+use crate::host::error::usage;
 use crate::machine::Hardware;
-use crate::target::Arch;
 
 const KINDS: [&str; 5] = ["kselftest", "kunit", "perf-test", "bpf", "main"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Spec {
-    Own(guest::Suite),
+pub enum SuiteSpec {
+    Own(HarnessSuite),
     Kselftest { collections: Vec<String> },
     Kunit { glob: Option<String>, kunitconfig: Vec<PathBuf> },
     PerfTest { filter: Vec<String> },
@@ -33,28 +33,28 @@ pub(crate) enum Spec {
 }
 
 /// What suites are built with.
-pub(crate) struct Workshop<'a> {
+pub struct BuildContext<'a> {
     pub host: &'a Host,
-    pub subject: &'a Subject,
+    pub kernel_choice: &'a KernelChoice,
     pub hardware: &'a Hardware,
     /// For the tools of our own suite.
-    pub toolbox: &'a Toolbox<'a>,
+    pub harness_tools: Toolbox,
     /// For the suites that a tree carries.
-    pub tree: &'a dyn Fn() -> Result<Blueprint>,
+    pub suite_tools: Toolbox,
 }
 
-impl Spec {
+impl SuiteSpec {
     /// No argument at all means perfsieve's own suite.
-    pub fn parse_all(arguments: &[OsString], kunitconfig: &[PathBuf]) -> Result<Vec<Spec>> {
+    pub fn parse_all(arguments: &[OsString], kunitconfig: &[PathBuf]) -> Result<Vec<SuiteSpec>> {
         if arguments.is_empty() {
-            return Ok(vec![Spec::Own(guest::Suite::Main)]);
+            return Ok(vec![SuiteSpec::Own(HarnessSuite::Main)]);
         }
-        let parse = |argument: &OsString| Spec::parse(argument, kunitconfig);
+        let parse = |argument: &OsString| SuiteSpec::parse(argument, kunitconfig);
         let mut specs = arguments.iter().map(parse).collect::<Result<Vec<_>>>()?;
         let parsed = specs.clone();
         for spec in &mut specs {
-            let Spec::Program { path, test } = spec else { continue };
-            let is_namesake = |other: &Spec| matches!(other, Spec::Program { path: theirs, test: name } if name == test && theirs != path);
+            let SuiteSpec::Program { path, test } = spec else { continue };
+            let is_namesake = |other: &SuiteSpec| matches!(other, SuiteSpec::Program { path: theirs, test: name } if name == test && theirs != path);
             if parsed.iter().any(is_namesake) {
                 *test = path.display().to_string();
             }
@@ -62,26 +62,26 @@ impl Spec {
         Ok(specs)
     }
 
-    fn parse(argument: &OsStr, kunitconfig: &[PathBuf]) -> Result<Spec> {
+    fn parse(argument: &OsStr, kunitconfig: &[PathBuf]) -> Result<SuiteSpec> {
         let text =
             argument.to_str().ok_or_else(|| usage("a suite's name or path must be UTF-8"))?;
         let (kind, detail) = text.split_once(':').unwrap_or((text, ""));
         let items = detail.split(',').map(str::trim).filter(|item| !item.is_empty());
         let items = Vec::from_iter(items.map(str::to_owned));
         Ok(match (kind, detail) {
-            ("main", "") => Spec::Own(guest::Suite::Main),
-            ("faults", "") => Spec::Own(guest::Suite::Faults),
+            ("main", "") => SuiteSpec::Own(HarnessSuite::Main),
+            ("faults", "") => SuiteSpec::Own(HarnessSuite::Faults),
             ("kselftest", _) if items.is_empty() => {
                 return Err(usage("name the collections, as in kselftest:size,timers"));
             }
-            ("kselftest", _) => Spec::Kselftest { collections: Kselftest::normalised(items) },
+            ("kselftest", _) => SuiteSpec::Kselftest { collections: Kselftest::normalised(items) },
             ("kunit", glob) => {
                 let glob = Some(glob.to_owned()).filter(|glob| !glob.is_empty());
-                Spec::Kunit { glob, kunitconfig: kunitconfig.to_vec() }
+                SuiteSpec::Kunit { glob, kunitconfig: kunitconfig.to_vec() }
             }
-            ("perf-test", _) => Spec::PerfTest { filter: items },
-            ("bpf", _) => Spec::Bpf { filter: items },
-            _ if text.contains('/') => Spec::Program {
+            ("perf-test", _) => SuiteSpec::PerfTest { filter: items },
+            ("bpf", _) => SuiteSpec::Bpf { filter: items },
+            _ if text.contains('/') => SuiteSpec::Program {
                 path: text.into(),
                 test: text.rsplit('/').next().unwrap_or(text).to_owned(),
             },
@@ -102,21 +102,21 @@ impl Spec {
             _ => format!("{kind}:{}", items.join(",")).into(),
         };
         match self {
-            Spec::Own(guest::Suite::Main) => "main".into(),
-            Spec::Own(guest::Suite::Faults) => "faults".into(),
-            Spec::Kselftest { collections } => with("kselftest", collections),
-            Spec::Kunit { glob, .. } => with("kunit", glob.as_slice()),
-            Spec::PerfTest { filter } => with("perf-test", filter),
-            Spec::Bpf { filter } => with("bpf", filter),
-            Spec::Program { path, .. } => path.into(),
+            SuiteSpec::Own(HarnessSuite::Main) => "main".into(),
+            SuiteSpec::Own(HarnessSuite::Faults) => "faults".into(),
+            SuiteSpec::Kselftest { collections } => with("kselftest", collections),
+            SuiteSpec::Kunit { glob, .. } => with("kunit", glob.as_slice()),
+            SuiteSpec::PerfTest { filter } => with("perf-test", filter),
+            SuiteSpec::Bpf { filter } => with("bpf", filter),
+            SuiteSpec::Program { path, .. } => path.into(),
         }
     }
 
     /// Stands for all that the suite is made from, apart from a kernel tree.
     pub fn outside_the_tree(&self, host: &Host, arch: &'static Arch) -> Result<Digest> {
         let program = match self {
-            Spec::Own(suite) => Some(Binaries::build_for(host, arch, *suite)?.suite()),
-            Spec::Program { path, .. } => Some(path.clone()),
+            SuiteSpec::Own(suite) => Some(Binaries::build(host, arch, *suite)?.suite()),
+            SuiteSpec::Program { path, .. } => Some(path.clone()),
             _ => None,
         };
         let content = program.map(|path| Digest::of_file(&path)).transpose()?;
@@ -126,9 +126,9 @@ impl Spec {
     /// The files and folders that it is made from, apart from a kernel tree.
     pub fn sources(&self, host: &Host) -> Vec<PathBuf> {
         match self {
-            Spec::Own(_) => guest::harness_sources(host),
-            Spec::Program { path, .. } => vec![path.clone()],
-            Spec::Kunit { kunitconfig, .. } => {
+            SuiteSpec::Own(_) => guest::harness_sources(host),
+            SuiteSpec::Program { path, .. } => vec![path.clone()],
+            SuiteSpec::Kunit { kunitconfig, .. } => {
                 kunitconfig.iter().filter(|it| it.exists()).cloned().collect()
             }
             _ => Vec::new(),
@@ -137,44 +137,56 @@ impl Spec {
 
     /// Whether it is built from a kernel tree, and so is run from the cache, in the host's root.
     pub fn is_from_a_tree(&self) -> bool {
-        matches!(self, Spec::Kselftest { .. } | Spec::PerfTest { .. } | Spec::Bpf { .. })
+        matches!(
+            self,
+            SuiteSpec::Kselftest { .. } | SuiteSpec::PerfTest { .. } | SuiteSpec::Bpf { .. }
+        )
     }
 
     /// The options that a kernel from `tree` needs. It builds nothing, so a wrong call fails at once.
-    pub fn kernel_needs(&self, host: &Host, tree: &Blueprint) -> Result<Config> {
+    pub fn kernel_needs(&self, host: &Host, tree: &KernelSpec) -> Result<Config> {
         match self {
-            Spec::Own(_) | Spec::PerfTest { .. } => Config::shipped(host, &["suite"]),
-            Spec::Kselftest { collections } => Kselftest::kernel_needs(host, tree, collections),
-            Spec::Kunit { kunitconfig, .. } => Kunit::kernel_needs(host, tree, kunitconfig),
-            Spec::Bpf { .. } => TestProgs::kernel_needs(host, tree),
-            Spec::Program { .. } => Ok(Config::default()),
+            SuiteSpec::Own(_) | SuiteSpec::PerfTest { .. } => Config::shipped(host, &["suite"]),
+            SuiteSpec::Kselftest { collections } => {
+                Kselftest::kernel_needs(host, tree, collections)
+            }
+            SuiteSpec::Kunit { kunitconfig, .. } => Kunit::kernel_needs(host, tree, kunitconfig),
+            SuiteSpec::Bpf { .. } => TestProgs::kernel_needs(host, tree),
+            SuiteSpec::Program { .. } => Ok(Config::default()),
         }
     }
 
     /// A suite may come out with no tests, as on a prefix of a series that is yet to add them.
-    pub fn build<'a>(&self, workshop: &Workshop<'a>) -> Result<Box<dyn Suite + 'a>> {
-        let &Workshop { host, hardware, toolbox, tree, .. } = workshop;
+    pub fn build(&self, context: &BuildContext<'_>) -> Result<Box<dyn Suite>> {
+        let BuildContext { host, hardware, harness_tools, suite_tools, .. } = context;
         Ok(match self {
-            Spec::Own(suite) => {
-                Box::new(Libtest::new(Binaries::build_for(host, hardware.arch, *suite)?, toolbox)?)
+            SuiteSpec::Own(suite) => Box::new(Libtest::new(
+                Binaries::build(host, hardware.arch, *suite)?,
+                harness_tools.clone(),
+            )?),
+            SuiteSpec::Kselftest { collections } => {
+                Box::new(Kselftest::build(host, &*suite_tools.tree()?, collections)?)
             }
-            Spec::Kselftest { collections } => {
-                Box::new(Kselftest::build(host, &tree()?, collections)?)
+            SuiteSpec::Kunit { glob, .. } => Box::new(Kunit::list(context, glob.as_deref())?),
+            SuiteSpec::PerfTest { filter } => {
+                Box::new(PerfTest::build(host, &*suite_tools.tree()?, filter)?)
             }
-            Spec::Kunit { glob, .. } => Box::new(Kunit::list(workshop, glob.as_deref())?),
-            Spec::PerfTest { filter } => Box::new(PerfTest::build(host, &tree()?, filter)?),
-            Spec::Bpf { filter } => Box::new(TestProgs::build(host, &tree()?, filter)?),
-            Spec::Program { path, test } => Box::new(Program::at(path, test)?),
+            SuiteSpec::Bpf { filter } => {
+                Box::new(TestProgs::build(host, &*suite_tools.tree()?, filter)?)
+            }
+            SuiteSpec::Program { path, test } => Box::new(Program::at(path, test)?),
         })
     }
 
-    /// Refuses what names no tests in `tree`, as far as that shows without a build.
-    pub fn check(&self, host: &Host, tree: &dyn Fn() -> Result<Blueprint>) -> Result<()> {
+    /// Refuses what names no tests in the tree, as far as that shows without a build.
+    pub fn check(&self, host: &Host, suite_tools: &Toolbox) -> Result<()> {
         match self {
-            Spec::Kselftest { collections } => Kselftest::check(host, &tree()?, collections),
-            Spec::Bpf { filter } => TestProgs::check(host, &tree()?, filter),
-            Spec::Program { path, test } => Program::at(path, test).map(drop),
-            Spec::Own(_) | Spec::Kunit { .. } | Spec::PerfTest { .. } => Ok(()),
+            SuiteSpec::Kselftest { collections } => {
+                Kselftest::check(host, &*suite_tools.tree()?, collections)
+            }
+            SuiteSpec::Bpf { filter } => TestProgs::check(host, &*suite_tools.tree()?, filter),
+            SuiteSpec::Program { path, test } => Program::at(path, test).map(drop),
+            SuiteSpec::Own(_) | SuiteSpec::Kunit { .. } | SuiteSpec::PerfTest { .. } => Ok(()),
         }
     }
 }
@@ -183,8 +195,8 @@ impl Spec {
 mod tests {
     use super::*;
 
-    fn parse(text: &str) -> Result<Spec> {
-        Spec::parse(OsStr::new(text), &[])
+    fn parse(text: &str) -> Result<SuiteSpec> {
+        SuiteSpec::parse(OsStr::new(text), &[])
     }
 
     #[test]
@@ -205,8 +217,8 @@ mod tests {
     #[test]
     fn programs_with_one_file_name_are_named_by_their_paths() {
         let specs =
-            Spec::parse_all(&["a/run.sh", "b/run.sh", "a/other.sh"].map(OsString::from), &[]);
-        let name = |spec| if let Spec::Program { test, .. } = spec { test } else { panic!() };
+            SuiteSpec::parse_all(&["a/run.sh", "b/run.sh", "a/other.sh"].map(OsString::from), &[]);
+        let name = |spec| if let SuiteSpec::Program { test, .. } = spec { test } else { panic!() };
         assert_eq!(
             Vec::from_iter(specs.unwrap().into_iter().map(name)),
             ["a/run.sh", "b/run.sh", "other.sh"]

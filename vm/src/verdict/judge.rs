@@ -2,12 +2,10 @@
 
 use std::collections::HashSet;
 
-use perfsieve_protocol::Status;
-
-use super::capture::text;
 use super::expectations::{Expectation, Expectations, Expected};
-use super::session::{Ending, Stage};
 use super::{Cause, Outcome, TestResult, kernel_trouble};
+use crate::console::capture::text;
+use crate::console::session::Stage;
 
 const MAX_NAME_CHARACTERS: usize = 200;
 
@@ -16,7 +14,7 @@ const REMARK: &str = "perfsieve: ";
 
 /// A test's own word on how it went.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Claim {
+pub enum Claim {
     Pass,
     Skip(String),
     Fail(String),
@@ -28,14 +26,14 @@ pub(crate) enum Claim {
 
 /// What a suite has read from one test's output.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Account {
+pub struct ParsedOutput {
     pub claim: Claim,
-    pub parts: Vec<Part>,
+    pub parts: Vec<Subtest>,
 }
 
 /// A result that is nested in a test.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Part {
+pub struct Subtest {
     /// Below the test's, with `::` between its levels.
     pub name: String,
     pub claim: Claim,
@@ -43,16 +41,9 @@ pub(crate) struct Part {
     pub output: String,
 }
 
-impl Stage {
-    /// How its job ended, if it did.
-    pub(crate) fn status(&self) -> Option<Status> {
-        if let Ending::Exited(status) = self.ending { Some(status) } else { None }
-    }
-}
-
-impl From<Claim> for Account {
-    fn from(claim: Claim) -> Account {
-        Account { claim, parts: Vec::new() }
+impl From<Claim> for ParsedOutput {
+    fn from(claim: Claim) -> ParsedOutput {
+        ParsedOutput { claim, parts: Vec::new() }
     }
 }
 
@@ -60,16 +51,16 @@ impl From<Claim> for Account {
 ///
 /// A line of `expectations` that matches the test covers the failures of its parts, and lets the
 /// other parts pass.
-pub(crate) fn judge_with_parts(
+pub fn judge_with_parts(
     name: &str,
     round: u32,
     stage: &Stage,
-    account: Account,
+    parsed: ParsedOutput,
     expectations: &Expectations,
 ) -> Vec<TestResult> {
     let expected = expectations.of(name);
     let mut names = HashSet::new();
-    let judge_part = |part: Part| {
+    let judge_part = |part: Subtest| {
         let full_name = unique(format!("{name}::{}", part.name), &mut names);
         let line = expectations.tests().rfind(|line| line.tests.matches(&full_name));
         let known = match line.filter(|line| !line.tests.matches(name)) {
@@ -79,12 +70,12 @@ pub(crate) fn judge_with_parts(
         let bare = TestResult { output: part.output, ..TestResult::not_run(&full_name, round) };
         weigh(bare, None, part.claim, known)
     };
-    let mut results = Vec::from_iter(account.parts.into_iter().map(judge_part));
+    let mut results = Vec::from_iter(parsed.parts.into_iter().map(judge_part));
     results.iter_mut().for_each(|result| check_reason(result, expectations));
 
     let failed = Vec::from_iter(results.iter().filter(|part| part.outcome == Outcome::Fail));
     let mut expected = expected;
-    let claim = match (account.claim, &failed[..]) {
+    let claim = match (parsed.claim, &failed[..]) {
         (Claim::PartsFailed, []) => {
             Claim::KnownFailure("only as its parts were expected to".into())
         }
@@ -117,7 +108,7 @@ fn check_reason(result: &mut TestResult, expectations: &Expectations) {
     }
 }
 
-pub(crate) fn judge_alone(
+fn judge_alone(
     name: &str,
     round: u32,
     stage: &Stage,
@@ -183,7 +174,7 @@ fn unique(name: String, taken: &mut HashSet<String>) -> String {
 }
 
 /// One level of a name, from text that a guest or a tree has chosen.
-pub(crate) fn level_name(chosen: &str) -> String {
+pub fn level_name(chosen: &str) -> String {
     let plain = text(chosen.trim().as_bytes()).replace('\n', "\\x0a");
     plain.chars().take(MAX_NAME_CHARACTERS).collect()
 }

@@ -1,25 +1,18 @@
 //! Decides what a run means. Nothing here does I/O.
 //!
-//! A [`session::Session`] turns one boot's frames and console lines into stages. `judge` turns a
-//! test's stage and its suite's account of it into results, and a [`KernelRun`] holds all the results for one kernel.
+//! `judge` turns a test's stage, and what its suite has parsed of its output, into results. A
+//! [`KernelRun`] holds all the results for one kernel.
 
-pub mod capture;
 pub mod expectations;
-pub(crate) mod judge;
-pub mod kernel_log;
-pub mod selection;
-pub mod session;
-pub mod trace;
+pub mod judge;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use self::kernel_log::{Splat, SplatKind};
-use self::session::{Ending, Stage};
-#[allow(deprecated, reason = "released here")]
-pub use crate::compat::verdict::judge;
+use crate::console::kernel_log::{Splat, SplatKind};
+use crate::console::session::{Ending, Stage};
 
 /// What a whole run says about the kernel, from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -201,7 +194,7 @@ impl KernelRun {
 }
 
 /// A headline without what differs each time: process ids, addresses and the like.
-pub(crate) fn gist(headline: &str) -> String {
+pub fn gist(headline: &str) -> String {
     headline.replace(|character: char| character.is_ascii_hexdigit(), "")
 }
 

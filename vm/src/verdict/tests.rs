@@ -3,9 +3,10 @@ use std::time::Duration;
 use perfsieve_protocol::Status;
 
 use super::expectations::Expectations;
-use super::judge::{Account, Claim, Part, judge_with_parts};
-use super::kernel_log::Scanner;
+use super::judge::{Claim, ParsedOutput, Subtest, judge_with_parts};
 use super::*;
+use crate::console::capture;
+use crate::console::kernel_log::Scanner;
 use crate::suite::Reader;
 use crate::suite::libtest::Report;
 
@@ -18,7 +19,8 @@ pub fn exited(code: i32) -> Ending {
 /// The result of a test named `name` that ended so, given a kernel log and an expectation file.
 pub fn result(name: &str, ending: Ending, output: &[u8], log: &str, expect: &str) -> TestResult {
     let expectations = Expectations::parse("known.txt", expect).unwrap();
-    let mut scanner = Scanner::new(&expectations);
+    let allowed = expectations.allowed_splats();
+    let mut scanner = Scanner::new(&allowed);
     log.lines().for_each(|line| scanner.push(line));
     let stage = Stage {
         ending,
@@ -115,15 +117,15 @@ fn what_a_backend_printed_stays_out_of_the_reason() {
 fn a_line_for_a_test_covers_its_parts_and_one_for_a_part_only_that() {
     use Outcome::*;
     let outcomes = |expect| {
-        let part = |name: &str, claim| Part { name: name.into(), claim, output: String::new() };
+        let part = |name: &str, claim| Subtest { name: name.into(), claim, output: String::new() };
         let failed = || Claim::Fail("no".into());
         let parts = vec![part("a", Claim::Pass), part("b", failed()), part("b", failed())];
         let (output, splats, console_tail) = Default::default();
         let stage =
             Stage { ending: exited(1), output, splats, console_tail, elapsed: Duration::ZERO };
-        let account = Account { claim: Claim::PartsFailed, parts };
+        let parsed = ParsedOutput { claim: Claim::PartsFailed, parts };
         let results =
-            judge_with_parts("t", 1, &stage, account, &Expectations::parse("f", expect).unwrap());
+            judge_with_parts("t", 1, &stage, parsed, &Expectations::parse("f", expect).unwrap());
         assert_eq!(
             Vec::from_iter(results.iter().map(|it| &*it.name)),
             ["t::a", "t::b", "t::b (3)", "t"]

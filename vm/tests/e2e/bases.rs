@@ -1,9 +1,6 @@
 //! `--base`, in a toy checkout that has a series for each.
 
 use std::fs;
-use std::path::Path;
-
-use perfsieve::patches::Series;
 
 use crate::toy::{Outcome, Toy, values, variable};
 
@@ -18,16 +15,6 @@ fn run(toy: &Toy, arguments: &str) -> Outcome {
 fn built(toy: &Toy, options: &str, label: &str) -> String {
     let outcome = run(toy, &format!("build kernel {options}"));
     values(&outcome.says(&format!("Building Linux {label}\n")).image()).remove(0)
-}
-
-#[test]
-fn our_own_series_load_and_name_their_releases() {
-    for (folder, branch) in [("patches", "6.1."), ("patches/mainline", "7.3.")] {
-        let series = Series::load(&Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder));
-        let series = series.unwrap();
-        assert!(series.base().unwrap().starts_with(branch), "{folder}");
-        assert!(series.patches().iter().all(|patch| !patch.name.starts_with("mainline/")));
-    }
 }
 
 #[test]

@@ -59,7 +59,12 @@ fn the_documented_recipe_skips_a_broken_build_and_finds_the_culprit(#[case] test
     let mut bisect = Command::new("sh");
     bisect.args(["-c", &format!("PATH=$0:$PATH; {RECIPE}")]).arg(binary.parent().unwrap());
     bisect.env("test", test);
-    perfsieve::process::leave_repository(&mut bisect);
+    // A git hook may be running this test.
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("GIT_"))
+    {
+        bisect.env_remove(name);
+    }
     Outcome::of(bisect.current_dir(toy.path("linux"))).expect(0);
 
     let log = toy.shell("cd linux; git bisect log");

@@ -73,7 +73,7 @@ fn the_base_of_our_own_series_is_never_taken_unsigned() {
 
 #[test]
 fn the_keys_that_are_trusted_are_those_that_the_manual_lists() {
-    let keys = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/source/release-keys.gpg");
+    let keys = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/build/source/release-keys.gpg");
     let toy = Toy::new();
     let mut gpg = toy.command("gpg");
     gpg.args(["--no-autostart", "--show-keys", "--with-colons"]).arg(keys);

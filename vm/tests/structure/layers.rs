@@ -6,16 +6,13 @@ use syn::punctuated::Punctuated;
 use syn::visit::{self, Visit};
 use syn::{Item, Token};
 
-use crate::source::{Crate, attributes, imports, is_for_tests, segments};
+use crate::source::{Crate, ItemPath, attributes, imports, is_for_tests, segments};
 
-/// Holds released items that the product no longer uses, and so may name any module.
-const COMPAT: &str = "compat";
-
-/// For each top-level module, the others that it names, each with one place where it does.
+/// For each module, the siblings that it names, each with one place where it does.
 type Dependencies = BTreeMap<String, BTreeMap<String, String>>;
 
 #[test]
-fn no_top_level_modules_form_a_cycle() {
+fn no_sibling_modules_form_a_cycle() {
     let cycles = cycles(&dependencies(&Crate::read("vm")));
     assert!(cycles.is_empty(), "modules depend on each other: {cycles:#?}");
 }
@@ -23,26 +20,34 @@ fn no_top_level_modules_form_a_cycle() {
 #[test]
 fn options_are_declared_only_by_the_command_line() {
     let strays = stray_options(&Crate::read("vm"));
-    assert!(strays.is_empty(), "these modules derive clap's options; use commands/: {strays:#?}");
+    assert!(strays.is_empty(), "these modules derive clap's options; use cli/: {strays:#?}");
 }
 
 #[test]
 fn a_cycle_is_found_however_its_paths_are_written() {
     let source = Crate::parse(
-        r#"mod a { use crate::{b::B, compat::Old}; }
+        r#"mod a { use crate::{b::B, d::D}; }
         mod b { mod inner { fn f() { println!("{}", super::super::c::C); } } }
         mod c { struct C(crate::a::A); fn f() { crate::d::f() } }
-        mod d { #[cfg(test)] mod tests { use crate::c; } impl D { #[cfg(test)] fn f(_: crate::c::C) {} } }
-        mod compat { use crate::a; }"#,
+        mod d { #[cfg(test)] mod tests { use crate::c; } impl D { #[cfg(test)] fn f(_: crate::c::C) {} } }"#,
     );
     let expected = ["a uses b::B, b::inner uses c::C, c uses a::A"];
     assert_eq!(Vec::from_iter(cycles(&dependencies(&source))), expected);
 }
 
 #[test]
+fn a_cycle_is_found_inside_a_module_too() {
+    let source = Crate::parse(
+        "mod run { use self::a::A; mod a { use super::b::B; } mod b { use crate::run::a::A; } }",
+    );
+    let expected = ["run::a uses run::b::B, run::b uses run::a::A"];
+    assert_eq!(Vec::from_iter(cycles(&dependencies(&source))), expected);
+}
+
+#[test]
 fn a_stray_option_struct_is_found() {
     let source = Crate::parse(
-        "mod commands { mod build { #[derive(clap::Args)] struct Args; } }
+        "mod cli { mod build { #[derive(clap::Args)] struct Args; } }
         mod kernel { #[derive(Debug, Args)] struct Options; }
         mod report { #[derive(clap::ValueEnum)] enum Format {} }",
     );
@@ -58,9 +63,7 @@ fn stray_options(source: &Crate) -> Vec<String> {
         let mut names = traits.filter_map(|path| segments(&path).pop());
         names.any(|name| ["Args", "Parser", "Subcommand"].contains(&name.as_str()))
     };
-    let is_command_line = |module: &[String]| {
-        module.first().is_some_and(|top| ["cli", "commands", COMPAT].contains(&top.as_str()))
-    };
+    let is_command_line = |module: &[String]| module.first().is_some_and(|top| top == "cli");
     let others = source.modules.iter().filter(|(module, _)| !is_command_line(module));
     let strays = others.filter(|(_, items)| items.iter().any(derives_options));
     strays.map(|(module, _)| module.join("::")).collect()
@@ -69,25 +72,30 @@ fn stray_options(source: &Crate) -> Vec<String> {
 fn dependencies(source: &Crate) -> Dependencies {
     let mut dependencies = Dependencies::new();
     for (module, items) in &source.modules {
-        let Some(user) = module.first().filter(|top| *top != COMPAT) else { continue };
         let mut paths = Paths::default();
         items.iter().for_each(|item| paths.visit_item(item));
         for path in paths.0.iter().filter_map(|path| from_root(module, path)) {
-            if let Some(used) = path.first().filter(|top| *top != user) {
-                let place = format!("{} uses {}", module.join("::"), path.join("::"));
-                dependencies.entry(user.clone()).or_default().entry(used.clone()).or_insert(place);
-            }
+            // Where the two part ways, they are in sibling modules.
+            let Some(depth) = module.iter().zip(&path).position(|(own, used)| own != used) else {
+                continue;
+            };
+            let [user, used] = [module, &path].map(|it| it[..=depth].join("::"));
+            let place = format!("{} uses {}", module.join("::"), path.join("::"));
+            dependencies.entry(user).or_default().entry(used).or_insert(place);
         }
     }
     dependencies
 }
 
-/// The rest of a path that starts by going up from `module` to the crate's root.
-fn from_root<'a>(module: &[String], path: &'a [String]) -> Option<&'a [String]> {
+/// The whole of a path that `module` starts with `crate` or `super`.
+fn from_root(module: &[String], path: &[String]) -> Option<ItemPath> {
     let steps_up = path.iter().take_while(|name| *name == "super").count();
     match path.first()?.as_str() {
-        "crate" => Some(&path[1..]),
-        _ => (steps_up == module.len()).then(|| &path[steps_up..]),
+        "crate" => Some(path[1..].to_vec()),
+        "super" => {
+            Some([&module[..module.len().checked_sub(steps_up)?], &path[steps_up..]].concat())
+        }
+        _ => None,
     }
 }
 
@@ -123,7 +131,7 @@ impl Visit<'_> for Paths {
     }
 
     fn visit_item_use(&mut self, item: &syn::ItemUse) {
-        self.0.extend(imports(&item.tree).into_iter().map(|import| import.path));
+        self.0.extend(imports(&item.tree));
     }
 
     fn visit_impl_item_fn(&mut self, function: &syn::ImplItemFn) {

@@ -1,22 +1,16 @@
-//! A crate's modules as syntax trees, without its tests, and what the names in them refer to.
+//! A crate's modules as syntax trees, without its tests.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
-use syn::{Attribute, Item, Type, UseTree, Visibility};
+use syn::{Attribute, Item, UseTree};
 
 /// The way from the crate's root to a module or to another item.
 pub type ItemPath = Vec<String>;
 
 pub struct Crate {
     pub modules: BTreeMap<ItemPath, Vec<Item>>,
-}
-
-/// One name that a `use` brings in, or `*`.
-pub struct Import {
-    pub name: String,
-    pub path: Vec<String>,
 }
 
 impl Crate {
@@ -47,52 +41,6 @@ impl Crate {
         }
         Crate { modules }
     }
-
-    /// Where the module, type or trait that `path` names in `module` is defined, if in this crate.
-    pub fn resolve(&self, module: &[String], path: &[String]) -> Option<ItemPath> {
-        self.follow(module, path, &[])
-    }
-
-    /// `trail` holds the names that are being looked up, as imports may refer to each other.
-    fn follow(&self, module: &[String], path: &[String], trail: &[ItemPath]) -> Option<ItemPath> {
-        path.iter().try_fold(module.to_vec(), |here, name| match name.as_str() {
-            "crate" => Some(ItemPath::new()),
-            "self" => Some(here),
-            "super" => Some(here.split_last()?.1.to_vec()),
-            _ => self.look_up(&here, name, trail),
-        })
-    }
-
-    fn look_up(&self, module: &[String], name: &str, trail: &[ItemPath]) -> Option<ItemPath> {
-        let wanted = child(module, name);
-        let items = self.modules.get(module).filter(|_| !trail.contains(&wanted))?;
-        let trail = &[trail, std::slice::from_ref(&wanted)].concat();
-        let mut globs = Vec::new();
-        for item in items {
-            match item {
-                Item::Type(alias) if alias.ident == name => {
-                    return self.follow(module, &type_path(&alias.ty)?, trail);
-                }
-                Item::Mod(_) | Item::Struct(_) | Item::Enum(_) | Item::Trait(_)
-                    if declaration(item).is_some_and(|(_, declared)| declared == name) =>
-                {
-                    return Some(wanted);
-                }
-                _ => {}
-            }
-        }
-        for item in items {
-            let Item::Use(item) = item else { continue };
-            for import in imports(&item.tree) {
-                if import.name == name {
-                    return self.follow(module, &import.path, trail);
-                } else if import.name == "*" {
-                    globs.push(child(&import.path, name));
-                }
-            }
-        }
-        globs.iter().find_map(|path| self.follow(module, path, trail))
-    }
 }
 
 fn read_module(stem: &Path) -> Vec<Item> {
@@ -110,43 +58,18 @@ pub fn segments(path: &syn::Path) -> Vec<String> {
     path.segments.iter().map(|segment| segment.ident.to_string()).collect()
 }
 
-pub fn type_path(of: &Type) -> Option<Vec<String>> {
-    if let Type::Path(of) = of { Some(segments(&of.path)) } else { None }
-}
-
-pub fn imports(tree: &UseTree) -> Vec<Import> {
-    fn below(prefix: &[String], tree: &UseTree) -> Vec<Import> {
-        let (name, path) = match tree {
-            UseTree::Path(step) => return below(&child(prefix, &step.ident), &step.tree),
-            UseTree::Group(group) => {
-                return group.items.iter().flat_map(|tree| below(prefix, tree)).collect();
-            }
-            UseTree::Name(last) if last.ident == "self" => {
-                (prefix[prefix.len() - 1].clone(), prefix.to_vec())
-            }
-            UseTree::Name(last) => (last.ident.to_string(), child(prefix, &last.ident)),
-            UseTree::Rename(last) => (last.rename.to_string(), child(prefix, &last.ident)),
-            UseTree::Glob(_) => ("*".to_owned(), prefix.to_vec()),
-        };
-        vec![Import { name, path }]
+/// The path of each name that a `use` brings in.
+pub fn imports(tree: &UseTree) -> Vec<ItemPath> {
+    fn below(prefix: &[String], tree: &UseTree) -> Vec<ItemPath> {
+        match tree {
+            UseTree::Path(step) => below(&child(prefix, &step.ident), &step.tree),
+            UseTree::Group(group) => group.items.iter().flat_map(|it| below(prefix, it)).collect(),
+            UseTree::Name(last) => vec![child(prefix, &last.ident)],
+            UseTree::Rename(last) => vec![child(prefix, &last.ident)],
+            UseTree::Glob(_) => vec![prefix.to_vec()],
+        }
     }
     below(&[], tree)
-}
-
-pub fn declaration(item: &Item) -> Option<(&Visibility, &syn::Ident)> {
-    Some(match item {
-        Item::Const(item) => (&item.vis, &item.ident),
-        Item::Enum(item) => (&item.vis, &item.ident),
-        Item::ExternCrate(item) => (&item.vis, &item.ident),
-        Item::Fn(item) => (&item.vis, &item.sig.ident),
-        Item::Mod(item) => (&item.vis, &item.ident),
-        Item::Static(item) => (&item.vis, &item.ident),
-        Item::Struct(item) => (&item.vis, &item.ident),
-        Item::Trait(item) => (&item.vis, &item.ident),
-        Item::Type(item) => (&item.vis, &item.ident),
-        Item::Union(item) => (&item.vis, &item.ident),
-        _ => return None,
-    })
 }
 
 pub fn attributes(item: &Item) -> &[Attribute] {

@@ -7,9 +7,11 @@ mod perf_record;
 mod symbols;
 
 use anyhow::Result;
-use perfsieve_harness::{Errno, Event, EventBuilder, Fields, Samples, errno, skip};
+use perfsieve_harness::{Errno, Event, EventBuilder, Fields, Samples, errno, needs, skip};
 
 use crate::support::{Sysctl, monotonic_clock};
+
+needs!(ExactCycles);
 
 /// A prime, so that samples do not keep landing on one instruction of a loop.
 const PERIOD: u64 = 100_003;

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use perfsieve_harness::PerfRecord;
+use perfsieve_harness::{PerfRecord, needs};
 use rstest::rstest;
 
 use super::{PERIOD, Pmu};
 use crate::support::Workload;
+
+needs!(Perf, Busybox);
 
 /// `workloads/spins.c` spends equal times in `before()`, `during()` and `after()`.
 #[rstest]

@@ -19,9 +19,11 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use perfsieve_harness::RecordedEvent;
+use perfsieve_harness::{RecordedEvent, needs};
 
 use crate::support::perf_record;
+
+needs!(Perf, Busybox);
 
 /// Every field that a term can read.
 const ALL_FIELDS: &str = "-d -T -P -W --transaction --phys-data --code-page-size \

@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use perfsieve_harness::{Child, FreshPages, PAGE_SIZE};
+use perfsieve_harness::{Child, FreshPages, PAGE_SIZE, needs};
 use rustix::pipe::fcntl_setpipe_size;
 
 use super::perf_record;
@@ -28,6 +28,8 @@ fn a_precise_event_with_a_filter_rules_out_large_pebs() -> Result<()> {
     assert_eq!(has_wakeups, [true, false, false], "{messages}");
     Ok(())
 }
+
+needs!(a_process_may_exit_while_the_events_are_being_opened: ParallelCpus);
 
 #[test]
 fn a_process_may_exit_while_the_events_are_being_opened() -> Result<()> {

@@ -8,11 +8,13 @@ mod bad_input;
 use std::fs;
 
 use anyhow::{Context, Result};
-use perfsieve_harness::{Cgroup, FreshPages, PerfRecord, pid};
+use perfsieve_harness::{Cgroup, FreshPages, PerfRecord, needs, pid};
 use rstest::rstest;
 
 use self::Block::*;
 use crate::support::{Workload, perf_record, record_running, sampled_pages};
+
+needs!(Perf, Busybox);
 
 /// Where the workload was when it took a fault. The last is inside `window()` too.
 #[derive(Debug, Clone, Copy)]

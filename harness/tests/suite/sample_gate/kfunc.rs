@@ -12,7 +12,8 @@ use perfsieve_harness::workload::{
     probed_function_address,
 };
 use perfsieve_harness::{
-    Bpf, Child, Errno, Event, Fields, FreshPages, ReadFormat, errno, objects, pin_to_cpu, sys,
+    Bpf, Child, Errno, Event, Fields, FreshPages, ReadFormat, errno, needs, objects, pin_to_cpu,
+    sys,
 };
 use rstest::rstest;
 
@@ -180,6 +181,8 @@ fn the_verifier_refuses(
     assert!(log.contains(reason), "{log}");
     Ok(())
 }
+
+needs!(no_move_is_lost_while_other_events_are_replaced_and_closed: ParallelCpus);
 
 #[test]
 fn no_move_is_lost_while_other_events_are_replaced_and_closed() -> Result<()> {

@@ -6,7 +6,7 @@ use std::{fs, thread};
 
 use anyhow::Result;
 use perfsieve_harness::uapi::PERF_ATTACH_CGROUP_MAX;
-use perfsieve_harness::{Cgroup, Errno, Event, errno, pin_to_cpu};
+use perfsieve_harness::{Cgroup, Errno, Event, errno, needs, pin_to_cpu};
 
 use super::{ROOT, calls, mark, marks, on_cpu, share, total};
 use crate::support::eventually;
@@ -145,6 +145,8 @@ fn without_cpu_1<T>(observe: impl FnOnce() -> T) -> Result<T> {
     fs::write(ONLINE, "1")?;
     Ok(observed)
 }
+
+needs!(a_total_is_exact_while_other_events_and_cgroups_come_and_go: ParallelCpus);
 
 #[test]
 fn a_total_is_exact_while_other_events_and_cgroups_come_and_go() -> Result<()> {

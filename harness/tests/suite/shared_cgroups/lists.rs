@@ -8,7 +8,7 @@ use perfsieve_harness::uapi::{
     PERF_ATTACH_CGROUP_MAX, PERF_EVENT_IOC_DETACH_CGROUPS, PERF_EVENT_IOC_READ_CGROUPS,
     perf_event_cgroups,
 };
-use perfsieve_harness::{Cgroup, Child, Errno, ReadFormat, errno, pin_to_cpu};
+use perfsieve_harness::{Cgroup, Child, Errno, ReadFormat, errno, needs, pin_to_cpu};
 
 use super::{ROOT, calls, mark, marks, share, total};
 use crate::support::eventually;
@@ -41,6 +41,8 @@ fn one_call_gives_what_single_reads_give_with_one_interrupt() -> Result<()> {
     assert_eq!(interrupts, 1);
     Ok(())
 }
+
+needs!(all_results_are_of_one_instant_while_the_total_grows: ParallelCpus);
 
 #[test]
 fn all_results_are_of_one_instant_while_the_total_grows() -> Result<()> {

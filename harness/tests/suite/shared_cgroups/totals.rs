@@ -7,7 +7,7 @@ use std::{array, hint, thread};
 use anyhow::Result;
 use perfsieve_harness::workload::spin;
 use perfsieve_harness::{
-    Cgroup, Child, Event, EventBuilder, FreshPages, ReadFormat, Target, pin_to_cpu, sys,
+    Cgroup, Child, Event, EventBuilder, FreshPages, ReadFormat, Target, needs, pin_to_cpu, sys,
 };
 
 use super::{ROOT, mark, marks, on_cpu, share, total};
@@ -130,6 +130,8 @@ fn the_root_s_times_are_the_event_s_own_beside_ordinary_cgroup_events() -> Resul
     }
     Ok(())
 }
+
+needs!(a_total_is_current_while_its_cgroup_runs_on_another_cpu: ParallelCpus);
 
 #[test]
 fn a_total_is_current_while_its_cgroup_runs_on_another_cpu() -> Result<()> {

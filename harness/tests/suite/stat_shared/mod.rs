@@ -10,7 +10,9 @@ use std::process::{Command, Output};
 
 use anyhow::{Result, ensure};
 use perfsieve_harness::workload::marked_syscall;
-use perfsieve_harness::{Cgroup, Child, FreshPages, PerfStat, pin_to_cpu};
+use perfsieve_harness::{Cgroup, Child, FreshPages, PerfStat, needs, pin_to_cpu};
+
+needs!(Perf, Busybox);
 
 /// Counts the marks of [`work`], and nothing else.
 const MARKS: &str = "syscalls:sys_enter_getpgid";

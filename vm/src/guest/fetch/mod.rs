@@ -14,12 +14,12 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, ensure};
 use rustix::fs::Access;
 
-pub(crate) use self::receiver::Receiver;
+pub use self::receiver::Receiver;
 use super::copy::split_at_last_colon;
-use crate::error::OrUsage;
+use crate::host::error::OrUsage;
 
 #[derive(Debug, Clone)]
-pub(crate) struct Fetch {
+pub struct Fetch {
     /// Relative to where jobs start.
     pub(super) guest: PathBuf,
     host: PathBuf,

@@ -8,13 +8,13 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use perfsieve_agent::parcel::Piece;
+use perfsieve_protocol::file_transfer::Piece;
 use tempfile::NamedTempFile;
 
 use super::Fetch;
-use crate::files;
+use crate::host::files;
 
-pub(crate) struct Receiver {
+pub struct Receiver {
     fetches: Vec<Fetch>,
     transfer: Option<Transfer>,
 }

@@ -2,7 +2,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
-use perfsieve_agent::parcel::Piece;
+use perfsieve_protocol::file_transfer::Piece;
 use tempfile::TempDir;
 use walkdir::WalkDir;
 

@@ -10,10 +10,10 @@ use anyhow::{Result, bail};
 
 use self::probe::Finding;
 use super::{Accel, Emulation, Hardware};
-use crate::cache::Cache;
-use crate::digest::{Digest, Key};
-use crate::error::usage;
-use crate::target::Arch;
+use crate::host::Arch;
+use crate::host::cache::Cache;
+use crate::host::digest::{Digest, Key};
+use crate::host::error::usage;
 
 /// Kinds of cache entry.
 const WORKS: &str = "kvm";

@@ -10,10 +10,10 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result};
 
+use crate::console::capture::text;
+use crate::host::Arch;
+use crate::host::process::{EphemeralFolder, Group};
 use crate::machine::plain_folder;
-use crate::process::{EphemeralFolder, Group};
-use crate::target::Arch;
-use crate::verdict::capture::text;
 
 /// It takes a fraction of a second.
 const DEADLINE: Duration = Duration::from_secs(10);

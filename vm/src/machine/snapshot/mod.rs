@@ -12,8 +12,8 @@ use std::os::unix::net::UnixStream;
 use std::time::{Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use perfsieve_agent::Settling;
-use perfsieve_agent::handover::Handover;
+use perfsieve_protocol::Settling;
+use perfsieve_protocol::handover::Handover;
 use perfsieve_protocol::{Link, Plan};
 
 use self::monitor::Monitor;
@@ -22,13 +22,13 @@ use super::command_line::{arguments_for_init, arguments_for_snapshots};
 use super::guest::Boot;
 use super::qemu::{self, Origin};
 use super::{Backend, Clock, Guest, Machine, emulation};
-use crate::cache::Cache;
-use crate::digest::{Digest, Key};
+use crate::console::kernel_log::AllowedSplat;
+use crate::console::session::Stage;
 use crate::guest::{Inventory, Update};
-use crate::process::describe;
-use crate::progress::note_once;
-use crate::verdict::expectations::Expectations;
-use crate::verdict::session::Stage;
+use crate::host::cache::Cache;
+use crate::host::digest::{Digest, Key};
+use crate::host::process::describe;
+use crate::host::progress::note_once;
 
 /// A guest with more files than this would crowd kernels out of the cache.
 const LARGEST_IMAGE: u64 = 256 << 20;
@@ -56,11 +56,11 @@ impl Machine<'_> {
             && self.image.size() <= LARGEST_IMAGE
     }
 
-    pub(super) fn restore_or_boot<'e>(
+    pub(super) fn restore_or_boot(
         &self,
         plan: &Plan,
-        allowed: &'e Expectations,
-    ) -> Result<(Guest<'e>, Stage)> {
+        allowed: &[AllowedSplat],
+    ) -> Result<(Guest, Stage)> {
         let inventory = self.image.inventory()?;
         let slot = Slot { cache: Cache::open()?, key: self.snapshot_key(&inventory)? };
         if let Some((record, state)) = slot.open()? {
@@ -77,14 +77,14 @@ impl Machine<'_> {
     }
 
     /// Gives nothing if the guest does not come up: only a real boot can say whose fault that is.
-    fn restore<'e>(
+    fn restore(
         &self,
         record: Record,
         state: File,
         update: Update,
         plan: &Plan,
-        allowed: &'e Expectations,
-    ) -> Result<Option<(Guest<'e>, Stage)>> {
+        allowed: &[AllowedSplat],
+    ) -> Result<Option<(Guest, Stage)>> {
         let (stream, qemus_end) = UnixStream::pair()?;
         let files = self.boot_folder()?;
         let started = qemu::start_from(self, Origin::Saved(qemus_end.into()), files.path())?;
@@ -99,13 +99,13 @@ impl Machine<'_> {
         Ok(stage.guest_is_alive().then_some((guest, stage)))
     }
 
-    fn boot_and_save<'e>(
+    fn boot_and_save(
         &self,
         slot: &Slot,
         inventory: Inventory,
         plan: &Plan,
-        allowed: &'e Expectations,
-    ) -> Result<(Guest<'e>, Stage)> {
+        allowed: &[AllowedSplat],
+    ) -> Result<(Guest, Stage)> {
         let (socket, qemus_end) = UnixStream::pair()?;
         let files = self.boot_folder()?;
         let started = qemu::start_from(self, Origin::Savable(qemus_end.into()), files.path())?;

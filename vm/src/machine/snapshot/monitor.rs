@@ -17,7 +17,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg}
 use serde_json::{Value, json};
 
 /// How long QEMU may be silent.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const CHUNK: usize = 256 << 10;
 
 /// Of a saved guest. QEMU itself would load memory with wrong bytes in it.
@@ -28,7 +28,7 @@ pub(super) struct Monitor(BufReader<UnixStream>);
 
 impl Monitor {
     pub fn open(socket: UnixStream) -> Result<Monitor> {
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(TIMEOUT))?;
         let mut monitor = Monitor(BufReader::new(socket));
         monitor.ask("qmp_capabilities", json!({}))?;
         Ok(monitor)
@@ -45,7 +45,7 @@ impl Monitor {
     fn migrate_to(&mut self, path: &Path) -> Result<Checksum> {
         let mut file = CrcWriter::new(File::create(path)?);
         let (stream, qemus_end) = UnixStream::pair()?;
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         self.ask_with("getfd", json!({ "fdname": "snapshot" }), qemus_end.as_fd())?;
         drop(qemus_end);
         // The defaults are for a network, and for a guest that must not be seen to stop.
@@ -59,7 +59,7 @@ impl Monitor {
     }
 
     fn await_end_of_migration(&mut self) -> Result<String> {
-        for _ in 0..PATIENCE.as_millis() {
+        for _ in 0..TIMEOUT.as_millis() {
             match self.ask("query-migrate", json!({}))?["status"].as_str().unwrap_or("failed") {
                 status @ ("completed" | "failed" | "cancelled") => return Ok(status.to_owned()),
                 _ => thread::sleep(Duration::from_millis(1)),
@@ -116,7 +116,7 @@ pub(super) fn checksum_of(file: &File) -> io::Result<Checksum> {
 /// Sends a saved guest to the QEMU at the other end of `stream`. The pages of the file are not
 /// copied on the way.
 pub(super) fn load(file: &File, stream: UnixStream) -> io::Result<()> {
-    stream.set_write_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
     let mut offset = 0;
     // QEMU hangs up once it has what it needs, which may be before the end.
     while let Ok(1..) | Err(Errno::INTR) = sendfile(&stream, file, Some(&mut offset), 1 << 30) {}

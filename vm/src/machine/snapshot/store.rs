@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::monitor::Checksum;
-use crate::cache::{Cache, Scratch};
-use crate::digest::Digest;
-use crate::files;
 use crate::guest::Inventory;
+use crate::host::cache::{Cache, Scratch};
+use crate::host::digest::Digest;
+use crate::host::files;
 
 const KIND: &str = "snapshot";
 const STATE: &str = "state";

@@ -7,21 +7,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::changes::is_compiler_input;
 use super::diagnostics::{self, Diagnostic};
 use super::objects::{Kbuild, includes};
 use super::variant::Variant;
-use crate::digest::Key;
-use crate::files;
+use crate::build::kernel::KernelSpec;
+use crate::build::patches::Series;
+use crate::build::tree::WorkTree;
 use crate::host::Host;
-use crate::kernel::Blueprint;
-use crate::patches::Series;
-use crate::progress::Step;
+use crate::host::digest::Key;
+use crate::host::files;
+use crate::host::progress::Step;
 use crate::series::memo::Memo;
-use crate::tree::WorkTree;
 
 pub struct Build<'a> {
     pub host: &'a Host,
-    pub blueprint: &'a Blueprint,
+    pub kernel_spec: &'a KernelSpec,
     pub tree: &'a WorkTree,
     pub variant: &'a Variant,
     /// All that results depend on but the patches.
@@ -34,14 +35,10 @@ pub struct Compiled {
     pub succeeded: bool,
 }
 
-pub fn is_compiler_input(path: &Path) -> bool {
-    !["Documentation", "tools", "MAINTAINERS"].iter().any(|folder| path.starts_with(folder))
-}
-
 impl Build<'_> {
     /// Lays out `series` and brings the variant's configuration up to date.
     pub fn configure(&self, series: &Series) -> Result<Kbuild<'_>> {
-        self.tree.sync(&self.blueprint.source, series)?;
+        self.tree.sync(&self.kernel_spec.source, series)?;
         let folder = self.folder();
         let kconfig = series.digest_of(|path| path.to_string_lossy().contains("Kconfig"));
         let state = || -> Result<_> {
@@ -54,7 +51,7 @@ impl Build<'_> {
             let fragment = self.tree.beside("requested.config");
             files::replace(
                 &fragment,
-                self.blueprint.config()?.merged(overrides.clone()).to_text(),
+                self.kernel_spec.config()?.merged(overrides.clone()).to_text(),
             )?;
             self.make([&format!("KCONFIG_ALLCONFIG={}", fragment.display()), "allnoconfig"])?;
             self.make(["syncconfig"])?;
@@ -151,7 +148,7 @@ impl Build<'_> {
     }
 
     fn make<'a>(&self, arguments: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        let mut make = self.tree.make_in("", self.blueprint.jobs);
+        let mut make = self.tree.make_in("", self.kernel_spec.jobs);
         make.args(self.variant.make_arguments()).args(arguments);
         self.tree.run(make, self.step)
     }

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::build::is_compiler_input;
-use crate::patches::Patch;
+use crate::build::patches::Patch;
 
 #[derive(Default)]
 pub struct Changes {
@@ -62,6 +61,10 @@ impl Changes {
         code.chain(rules.map(|file| format!("the change to {} is not checked", file.display())))
             .collect()
     }
+}
+
+pub fn is_compiler_input(path: &Path) -> bool {
+    !["Documentation", "tools", "MAINTAINERS"].iter().any(|folder| path.starts_with(folder))
 }
 
 fn is_kernel_input(path: &Path) -> bool {

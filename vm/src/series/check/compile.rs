@@ -10,25 +10,25 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::Report;
-use super::build::{Build, Compiled, is_compiler_input};
-use super::changes::Changes;
+use super::build::{Build, Compiled};
+use super::changes::{Changes, is_compiler_input};
 use super::diagnostics::{Diagnostic, new_ones};
+use super::report::Report;
 use super::variant::{Variant, variants_for};
-use crate::digest::Key;
+use crate::build::kernel::KernelSpec;
+use crate::build::patches::Series;
+use crate::build::tree::WorkTree;
 use crate::host::Host;
-use crate::kernel::Blueprint;
-use crate::patches::Series;
-use crate::progress::Step;
+use crate::host::digest::Key;
+use crate::host::progress::Step;
 use crate::series::memo::Memo;
-use crate::tree::WorkTree;
 
 /// Raise this when the same patches would get another result, so that cached ones are not used.
 const RULES_VERSION: &str = "4";
 
 pub struct Compiler<'a> {
     host: &'a Host,
-    blueprint: &'a Blueprint,
+    kernel_spec: &'a KernelSpec,
     /// Each with all that its results depend on but the patches.
     variants: Vec<(Variant, Key)>,
     /// Opened only when a result is missing.
@@ -42,20 +42,21 @@ struct Outcome {
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(host: &'a Host, blueprint: &'a Blueprint) -> Result<Compiler<'a>> {
+    pub fn new(host: &'a Host, kernel_spec: &'a KernelSpec) -> Result<Compiler<'a>> {
         let key = Key::new()
             .with(RULES_VERSION)
-            .with(blueprint.source.digest())
-            .with(blueprint.config()?.to_text())
-            .with(blueprint.target.toolchain.digest()?);
-        let variants = variants_for(blueprint.source.dir(), blueprint.target.arch).into_iter();
+            .with(kernel_spec.source.digest())
+            .with(kernel_spec.config()?.to_text())
+            .with(kernel_spec.settings.toolchain.digest()?);
+        let variants =
+            variants_for(kernel_spec.source.dir(), kernel_spec.settings.arch).into_iter();
         let variants = variants.map(|variant| Ok((variant, variant.extend(key.clone())?)));
-        Ok(Compiler { host, blueprint, variants: variants.collect::<Result<_>>()?, tree: None })
+        Ok(Compiler { host, kernel_spec, variants: variants.collect::<Result<_>>()?, tree: None })
     }
 
     /// What is new after the patches in `range`, against the series before them.
     pub fn check(&mut self, range: Range<usize>) -> Result<Report> {
-        let series = &self.blueprint.series;
+        let series = &self.kernel_spec.series;
         let states = [series.prefix(range.start), series.prefix(range.end)];
         let changes = Changes::of(&series.patches()[range]);
         let mut covered = BTreeSet::new();
@@ -95,15 +96,21 @@ impl<'a> Compiler<'a> {
         }
         let tree = match &mut self.tree {
             Some(tree) => tree,
-            empty => empty.insert(WorkTree::open(self.host, &self.blueprint.source, "check")?),
+            empty => empty.insert(WorkTree::open(self.host, &self.kernel_spec.source, "check")?),
         };
         let step = Step::start(format!(
             "Compiling after patch {}: {}",
             after.patches().len(),
             variant.name
         ));
-        let build =
-            Build { host: self.host, blueprint: self.blueprint, tree, variant, key, step: &step };
+        let build = Build {
+            host: self.host,
+            kernel_spec: self.kernel_spec,
+            tree,
+            variant,
+            key,
+            step: &step,
+        };
 
         let listed_before = match changes.makefiles.is_empty() {
             true => BTreeSet::new(),

@@ -5,6 +5,7 @@ mod changes;
 mod compile;
 mod diagnostics;
 mod objects;
+mod report;
 mod style;
 mod twins;
 mod variant;
@@ -15,18 +16,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use self::compile::Compiler;
-use crate::error::Status;
+use self::report::Report;
+use crate::build::kernel::KernelSpec;
 use crate::host::Host;
-use crate::kernel::Blueprint;
-
-/// What the checks say about one patch, or about the whole series.
-#[derive(Default)]
-struct Report {
-    /// Each starts with the name of its check.
-    findings: Vec<String>,
-    /// What could not be checked.
-    notes: Vec<String>,
-}
+use crate::host::error::Status;
 
 /// How the series is compiled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,33 +29,23 @@ pub enum Steps {
 }
 
 /// `path` is what `--patches` names.
-pub fn run(host: &Host, blueprint: &Blueprint, path: &Path, steps: Steps) -> Result<ExitCode> {
+pub fn run(host: &Host, kernel_spec: &KernelSpec, path: &Path, steps: Steps) -> Result<ExitCode> {
     let is_quick = steps == Steps::AllAtOnce;
-    let mut compiler = Compiler::new(host, blueprint)?;
-    let patches = blueprint.series.patches();
+    let mut compiler = Compiler::new(host, kernel_spec)?;
+    let patches = kernel_spec.series.patches();
     let mut count = 0;
-    for (index, (patch, findings)) in patches.iter().zip(style::check(host, blueprint)?).enumerate()
+    for (index, (patch, findings)) in
+        patches.iter().zip(style::check(host, kernel_spec)?).enumerate()
     {
         let mut report =
             if is_quick { Report::default() } else { compiler.check(index..index + 1)? };
         report.findings.splice(..0, findings);
-        count += print(&patch.name, &report);
+        count += report.print(&patch.name);
     }
     if is_quick {
-        count += print("the whole series, compiled", &compiler.check(0..patches.len())?);
+        count += compiler.check(0..patches.len())?.print("the whole series, compiled");
     }
-    twins::print(host, path, &blueprint.series);
+    twins::print(host, path, &kernel_spec.series);
     println!("{count} new finding{}", if count == 1 { "" } else { "s" });
     Ok(if count == 0 { Status::Success } else { Status::KernelBad }.into())
-}
-
-fn print(title: &str, report: &Report) -> usize {
-    println!("{} {title}", if report.findings.is_empty() { "ok  " } else { "FAIL" });
-    for finding in &report.findings {
-        println!("     {finding}");
-    }
-    for note in &report.notes {
-        println!("     note: {note}");
-    }
-    report.findings.len()
 }

@@ -13,8 +13,8 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 use super::changes::Changes;
-use crate::process;
-use crate::tree::WorkTree;
+use crate::build::tree::WorkTree;
+use crate::host::process;
 
 /// Prints the objects and folders that one Kbuild file selects, with the parts of composite ones.
 const QUERY: &str = "query: ; @echo $(foreach o,$(obj-y) $(obj-m) $(lib-y),$(o) \

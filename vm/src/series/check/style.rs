@@ -8,12 +8,12 @@ use std::thread;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::digest::Key;
+use crate::build::kernel::KernelSpec;
+use crate::build::patches::Patch;
 use crate::host::Host;
-use crate::kernel::Blueprint;
-use crate::patches::Patch;
-use crate::process;
-use crate::progress::Step;
+use crate::host::digest::Key;
+use crate::host::process;
+use crate::host::progress::Step;
 use crate::series::memo::Memo;
 use crate::series::scripts::perl;
 
@@ -29,16 +29,16 @@ const OPTIONS: &[&str] = &[
 ];
 
 /// The findings for each patch, in order.
-pub fn check(host: &Host, blueprint: &Blueprint) -> Result<Vec<Vec<String>>> {
-    let key = Key::new().with(blueprint.source.digest()).with_all(OPTIONS);
+pub fn check(host: &Host, kernel_spec: &KernelSpec) -> Result<Vec<Vec<String>>> {
+    let key = Key::new().with(kernel_spec.source.digest()).with_all(OPTIONS);
     let memo = |patch: &Patch| Memo::new(host, "checkpatch", key.clone().with(patch.text()));
-    let patches = blueprint.series.patches();
+    let patches = kernel_spec.series.patches();
     let stale: Vec<&Patch> = patches.iter().filter(|patch| memo(patch).get().is_none()).collect();
     if !stale.is_empty() {
         let step = Step::start("Running checkpatch");
-        in_parallel(&stale, blueprint.jobs, |patch| {
+        in_parallel(&stale, kernel_spec.jobs, |patch| {
             step.update(&patch.name);
-            let findings = checkpatch(blueprint.source.dir(), patch);
+            let findings = checkpatch(kernel_spec.source.dir(), patch);
             memo(patch).set(&findings.with_context(|| format!("cannot check {}", patch.name))?)
         })?;
         step.finish();

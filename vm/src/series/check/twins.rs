@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use crate::build::Base;
+use crate::build::patches::{Series, series_file};
 use crate::host::Host;
-use crate::patches::{Series, series_file};
-use crate::progress::note;
-use crate::target::Base;
+use crate::host::progress::note;
 
 /// Lists those that differ, if `series`, which was read from `path`, is one of ours.
 pub fn print(host: &Host, path: &Path, series: &Series) {

@@ -5,12 +5,12 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::digest::Key;
-use crate::kernel::Config;
-use crate::process;
-use crate::progress::note;
-use crate::target::Arch;
-use crate::tree::Toolchain;
+use crate::build::kernel::Config;
+use crate::build::tree::Toolchain;
+use crate::host::Arch;
+use crate::host::digest::Key;
+use crate::host::process;
+use crate::host::progress::note;
 
 /// No object is linked, so these only cost time. Switching them off for make alone spares building
 /// objtool and resolve_btfids, and the C code still sees the options as they are.

@@ -7,24 +7,24 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::units::borrower_of;
-use crate::error::usage;
-use crate::patches::Series;
-use crate::patches::git::Git;
+use crate::build::patches::Series;
+use crate::build::patches::git::Git;
+use crate::build::source::Source;
+use crate::host::error::usage;
 use crate::series::repository::Repository;
-use crate::source::Source;
 
 const UNCOMMITTED: &str = "uncommitted edits";
 
 /// A patch, a commit or the uncommitted edits.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(crate) struct Change {
+pub struct Change {
     pub name: String,
     /// Line numbers, by file. Only code of the kernel itself is here.
     pub lines: BTreeMap<String, BTreeSet<u32>>,
 }
 
 /// `series` must apply.
-pub(crate) fn by_patches(source: &Source, series: &Series) -> Result<Vec<Change>> {
+pub fn by_patches(source: &Source, series: &Series) -> Result<Vec<Change>> {
     let copy = series.copy_touched(source.dir())?;
     let repository = Repository::init(copy.path())?;
     let commit = || {
@@ -43,7 +43,7 @@ pub(crate) fn by_patches(source: &Source, series: &Series) -> Result<Vec<Change>
 }
 
 /// The commits that `revision` lacks, and the edits on top of them. Nothing is written to the tree.
-pub(crate) fn since(source: &Source, revision: &str) -> Result<Vec<Change>> {
+pub fn since(source: &Source, revision: &str) -> Result<Vec<Change>> {
     let (tree, place) = (source.dir(), source.dir().display());
     let Some(manifest) = source.manifest().filter(|_| tree.join(".git").exists()) else {
         return Err(usage("--since needs a --kernel-src that is the top of a git tree"));
@@ -68,7 +68,7 @@ pub(crate) fn since(source: &Source, revision: &str) -> Result<Vec<Change>> {
     // Of a linked folder, git tracks only the link.
     let is_new = |name: &str| !Path::new(name).ancestors().any(|it| tracked.contains(it));
     for name in manifest.names().filter(|name| is_kernel_code(name) && is_new(name)) {
-        let count = crate::files::read_or_empty(&tree.join(name))?.lines().count() as u32;
+        let count = crate::host::files::read_or_empty(&tree.join(name))?.lines().count() as u32;
         uncommitted.lines.insert(name.to_owned(), (1..=count).collect());
     }
     let mut changes = Vec::from_iter(changes.into_iter().map(|(_, change)| change));

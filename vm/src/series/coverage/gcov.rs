@@ -8,13 +8,14 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
-use crate::tree::Toolchain;
-use crate::{files, process};
+use crate::build::tree::Toolchain;
+use crate::host::files;
+use crate::host::process;
 
 /// How often each line that has code ran, by file.
 pub(super) type Counts = BTreeMap<String, BTreeMap<u32, u64>>;
 
-pub(crate) struct Gcov {
+pub struct Gcov {
     /// The program, and its first arguments.
     words: Vec<String>,
 }

@@ -8,13 +8,14 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use super::report::Coverage;
-use crate::error::{OrUsage, usage};
-use crate::{files, process};
+use crate::host::error::{OrUsage, usage};
+use crate::host::files;
+use crate::host::process;
 
 /// How `genhtml` begins the title of each of our pages.
 const MARK: &str = "<title>LCOV - Added lines";
 
-pub(crate) struct Html {
+pub struct Html {
     genhtml: PathBuf,
     folder: PathBuf,
 }

@@ -11,28 +11,28 @@ use super::added::Change;
 use super::gcov::{Counts, Gcov};
 use super::report::{Coverage, FileCoverage, FileState, PatchCoverage};
 use super::units::units_of;
-use crate::files;
-use crate::kernel::{Compiled, Kernel};
-use crate::target::Arch;
-use crate::tree::{BUILD_FOLDER, PatchedTree};
+use crate::build::kernel::{Compiled, Kernel};
+use crate::build::tree::{BUILD_FOLDER, PatchedTree};
+use crate::host::Arch;
+use crate::host::files;
 
 /// The files with added lines, each with the C files through which it is compiled.
-pub(crate) struct Subjects {
+pub struct ChangedFiles {
     units: BTreeMap<String, Vec<String>>,
     others: Vec<String>,
     arch: &'static Arch,
 }
 
-impl Subjects {
+impl ChangedFiles {
     /// `others` get counters too, for the sake of a header's lines.
     pub fn of(
         changes: &[Change],
         tree: &PatchedTree<'_>,
         others: &[String],
         arch: &'static Arch,
-    ) -> Result<Subjects> {
+    ) -> Result<ChangedFiles> {
         let names = BTreeSet::from_iter(changes.iter().flat_map(|change| change.lines.keys()));
-        Ok(Subjects { units: units_of(&names, tree)?, others: others.to_vec(), arch })
+        Ok(ChangedFiles { units: units_of(&names, tree)?, others: others.to_vec(), arch })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -51,17 +51,17 @@ impl Subjects {
         Ok(())
     }
 
-    /// `harvest` has a folder for each boot, and `sources` is what [`lay_out`](Self::lay_out) wrote.
+    /// `fetched` has a folder for each boot, and `sources` is what [`lay_out`](Self::lay_out) wrote.
     pub fn measure(
         &self,
         changes: &[Change],
         (kernel, gcov): (&Kernel, &Gcov),
-        harvest: &Path,
+        fetched: &Path,
         sources: &Path,
     ) -> Result<Coverage> {
         let build_folder = sources.join(BUILD_FOLDER);
         let boots =
-            Vec::from_iter(WalkDir::new(harvest).min_depth(1).max_depth(1).into_iter().flatten());
+            Vec::from_iter(WalkDir::new(fetched).min_depth(1).max_depth(1).into_iter().flatten());
         ensure!(!boots.is_empty(), "no guest lived to send its counters");
         let mut counts = Counts::new();
         for boot in boots {
@@ -162,10 +162,11 @@ mod tests {
         };
         for (name, units, state) in cases {
             let units = [(name.to_owned(), units.iter().map(|it| (*it).to_owned()).collect())];
-            let subjects = Subjects { units: units.into(), others: Vec::new(), arch: Arch::X86_64 };
+            let changed_files =
+                ChangedFiles { units: units.into(), others: Vec::new(), arch: Arch::X86_64 };
             let change =
                 Change { lines: [(name.to_owned(), [1].into())].into(), ..Change::default() };
-            let report = subjects.report(&[change], &counts, &compiled);
+            let report = changed_files.report(&[change], &counts, &compiled);
             assert_eq!(report.patches[0].files[0].state, state, "{name}");
         }
     }

@@ -7,19 +7,19 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Coverage {
+pub struct Coverage {
     pub patches: Vec<PatchCoverage>,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct PatchCoverage {
+pub struct PatchCoverage {
     pub name: String,
     /// Empty if the patch adds no line to the kernel's code.
     pub files: Vec<FileCoverage>,
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct FileCoverage {
+pub struct FileCoverage {
     pub path: String,
     pub state: FileState,
     /// How often each added line that has code ran.
@@ -28,7 +28,7 @@ pub(crate) struct FileCoverage {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum FileState {
+pub enum FileState {
     Measured,
     NotCompiled,
     /// A header whose added lines are in no function that an instrumented file has compiled.
@@ -38,7 +38,7 @@ pub(crate) enum FileState {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Tally {
+pub struct Tally {
     pub ran: usize,
     pub executable: usize,
 }

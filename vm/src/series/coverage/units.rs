@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::files;
-use crate::tree::PatchedTree;
+use crate::build::tree::PatchedTree;
+use crate::host::files;
 
 /// The file that is named like the kernel's object for this code of a host tool, if there is one.
 pub(super) fn borrower_of(name: &str) -> Option<String> {

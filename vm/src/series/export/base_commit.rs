@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use crate::patches::git::Git;
-use crate::patches::series_file::{self, base_commit_in};
-use crate::patches::{Series, plain_text};
+use crate::build::patches::git::Git;
+use crate::build::patches::series_file::{self, base_commit_in};
+use crate::build::patches::{Series, plain_text};
+use crate::build::source::Source;
 use crate::series::repository::Repository;
-use crate::source::Source;
 
 /// `folder` may hold the `series` file.
 pub fn find(folder: &Path, series: &Series, source: &Source) -> Option<String> {

@@ -4,12 +4,12 @@ use std::fs;
 
 use anyhow::Result;
 
-use super::{Mailing, Thread};
-use crate::error::OrUsage;
+use super::{ExportRequest, Thread};
+use crate::build::patches::{COVER_LETTER_BASE, Series, header, plain_text};
+use crate::build::source::Source;
 use crate::host::Host;
-use crate::patches::{COVER_LETTER_BASE, Series, header, plain_text};
+use crate::host::error::OrUsage;
 use crate::series::{figures, prove};
-use crate::source::Source;
 
 /// In a series' or a topic's folder: the cover letter's subject, an empty line, and its text.
 const INTRODUCTION: &str = "cover-letter.txt";
@@ -18,7 +18,7 @@ const INTRODUCTION: &str = "cover-letter.txt";
 pub(super) fn fill_in(
     cover: &[u8],
     host: &Host,
-    mailing: &Mailing,
+    mailing: &ExportRequest,
     series: &Series,
     source: &Source,
     thread: &Thread<'_>,
@@ -30,7 +30,7 @@ pub(super) fn fill_in(
 
 /// The subject and the opening text.
 fn introduction(
-    mailing: &Mailing,
+    mailing: &ExportRequest,
     series: &Series,
     thread: &Thread<'_>,
 ) -> Result<(String, String)> {

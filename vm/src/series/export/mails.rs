@@ -6,12 +6,12 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::Mailing;
+use super::ExportRequest;
 use super::recipients::Recipients;
-use crate::patches::Series;
+use crate::build::patches::Series;
+use crate::build::source::Source;
 use crate::series::repository::{Identity, Repository};
 use crate::series::workspace::write_atomically;
-use crate::source::Source;
 
 pub struct Mail {
     pub name: String,
@@ -19,7 +19,7 @@ pub struct Mail {
 }
 
 pub struct Printer<'a> {
-    mailing: &'a Mailing,
+    mailing: &'a ExportRequest,
     series: &'a Series,
     caller: Option<Identity>,
     base_commit: Option<String>,
@@ -29,7 +29,7 @@ pub struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     pub fn new(
-        mailing: &'a Mailing,
+        mailing: &'a ExportRequest,
         series: &'a Series,
         source: &Source,
         caller: Option<Identity>,

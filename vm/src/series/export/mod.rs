@@ -17,14 +17,14 @@ use self::mails::Printer;
 use self::recipients::Recipients;
 use super::repository::Identity;
 use super::workspace::write_atomically;
-use crate::error::usage;
+use crate::build::kernel::KernelSpec;
+use crate::build::patches::{Series, series_file};
 use crate::host::Host;
-use crate::kernel::Blueprint;
-use crate::patches::{Series, series_file};
-use crate::progress::note;
+use crate::host::error::usage;
+use crate::host::progress::note;
 
 /// Which mails to write, and how.
-pub struct Mailing {
+pub struct ExportRequest {
     pub folder: PathBuf,
     /// What `--patches` names.
     pub patches: PathBuf,
@@ -42,18 +42,18 @@ struct Thread<'a> {
     folder: PathBuf,
 }
 
-/// `blueprint` may unpack a tree, so it is called only once `mailing` is known to be sound.
+/// `kernel_spec` may unpack a tree, so it is called only once `request` is known to be sound.
 pub fn run(
     host: &Host,
-    mailing: &Mailing,
-    blueprint: impl FnOnce() -> Result<Blueprint>,
+    mailing: &ExportRequest,
+    kernel_spec: impl FnOnce() -> Result<KernelSpec>,
 ) -> Result<ExitCode> {
     check_folder(&mailing.folder)?;
     let caller = Identity::of_caller(Path::new("."));
     if mailing.signoff && caller.is_none() {
         return Err(usage("--signoff needs your name: set git's user.name and user.email"));
     }
-    let Blueprint { series, source, .. } = &blueprint()?;
+    let KernelSpec { series, source, .. } = &kernel_spec()?;
     let threads = mailing.threads(series)?;
     threads.iter().try_for_each(|thread| check_folder(&thread.folder))?;
     let base_commit = base_commit::find(mailing.series_folder(), series, source);
@@ -79,7 +79,7 @@ pub fn run(
     Ok(ExitCode::SUCCESS)
 }
 
-impl Mailing {
+impl ExportRequest {
     fn threads<'a>(&'a self, series: &'a Series) -> Result<Vec<Thread<'a>>> {
         let folder = self.folder.clone();
         if let Some(topic) = self.topic.as_deref().map(|topic| topic.trim_end_matches('/')) {

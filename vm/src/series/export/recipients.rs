@@ -5,9 +5,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use crate::patches::Patch;
-use crate::process;
-use crate::progress::note_once;
+use crate::build::patches::Patch;
+use crate::host::process;
+use crate::host::progress::note_once;
 use crate::series::scripts::perl;
 
 const SCRIPT: &str = "get_maintainer.pl";

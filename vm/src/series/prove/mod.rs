@@ -1,56 +1,52 @@
 //! `series prove`: runs the suite on the base and on each prefix, and compares the results.
 
+mod prefixes;
 mod proof;
 #[cfg(test)]
 mod tests;
-mod trial;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
+use self::prefixes::PrefixTester;
 use self::proof::{Proof, Run};
-use self::trial::Trial;
 use super::memo::Memo;
-use crate::guest::ToolsFrom;
+use crate::build::patches::Series;
+use crate::build::source::Source;
 use crate::host::Host;
-use crate::kernel::Blueprint;
-use crate::machine::Hardware;
-use crate::patches::Series;
-use crate::progress::note;
-use crate::run::programme::Programme;
-use crate::run_folder::RunFolder;
-use crate::source::Source;
-use crate::verdict::expectations::Expectations;
+use crate::host::progress::note;
+use crate::host::run_folder::RunFolder;
+use crate::run::TestRequest;
 
-/// What each prefix is put through.
-pub struct Inquiry {
-    pub programme: Programme,
-    pub tools: ToolsFrom,
-    pub expectations: Expectations,
-    pub hardware: Hardware,
+pub struct ProofRequest {
+    /// What each prefix is put through. Its kernel has the whole series.
+    pub tests: TestRequest,
     pub folder: RunFolder,
     /// The arguments that limit what the proof shows, each after a space.
     pub scope: String,
 }
 
-pub fn run(host: &Host, blueprint: &Blueprint, inquiry: &Inquiry) -> Result<ExitCode> {
-    let trial = Trial::prepare(host, inquiry, blueprint)?;
-    let series = &blueprint.series;
-    let base = trial.run(&series.prefix(0), &Run::default())?;
+pub fn run(host: &Host, request: ProofRequest) -> Result<ExitCode> {
+    let ProofRequest { tests, folder, scope } = request;
+    let tip = tests.prepare(host)?;
+    let kernel_spec = tip.request().kernel.kernel_spec().context("a proof needs kernel source")?;
+    let tester = PrefixTester::new(host, &tip, kernel_spec, &folder)?;
+    let series = &kernel_spec.series;
+    let base = tester.run(&series.prefix(0), &Run::default())?;
     if let Some(fault) = &base.fault {
-        bail!("without any patch, Linux {} {fault}", blueprint.source.release());
+        bail!("without any patch, Linux {} {fault}", kernel_spec.source.release());
     }
     let mut runs = vec![base];
     for (length, patch) in (1..).zip(series.patches()) {
         note(format_args!("[{length}/{}] {}", series.patches().len(), patch.name));
         let previous = runs.iter().rfind(|run| run.fault.is_none()).unwrap_or(&runs[0]);
-        runs.push(trial.run(&series.prefix(length), previous)?);
+        runs.push(tester.run(&series.prefix(length), previous)?);
     }
 
-    let proof = Proof::new(series, &runs, inquiry.scope.clone());
+    let proof = Proof::new(series, &runs, scope);
     print!("{}", proof.for_terminal());
-    let memo = memo(host, series, &blueprint.source);
+    let memo = memo(host, series, &kernel_spec.source);
     if memo.get().is_none_or(|old| proof.displaces(&old)) {
         memo.set(&proof)?;
     }

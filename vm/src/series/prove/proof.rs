@@ -6,15 +6,15 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use crate::error::Status;
-use crate::patches::Series;
+use crate::build::patches::Series;
+use crate::host::error::Status;
 
 /// What happened on one prefix.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Run {
     /// Why no test counts.
     pub fault: Option<Fault>,
-    pub tests: BTreeMap<String, Colour>,
+    pub tests: BTreeMap<String, TestState>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub enum Fault {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum Colour {
+pub enum TestState {
     Green,
     Red,
     /// Red with a splat, panic, hang or reset that no expectation allows.
@@ -61,9 +61,9 @@ impl Proof {
         let mut last = &runs[0];
         for (patch, run) in series.patches().iter().zip(&runs[1..]) {
             let (before, after) = (last, if run.fault.is_none() { run } else { last });
-            let that = |change: fn(&Colour, &Colour) -> bool| {
-                let has_changed = |(name, colour): &(&String, &Colour)| {
-                    change(before.tests.get(*name).unwrap_or(&Colour::Red), colour)
+            let that = |change: fn(&TestState, &TestState) -> bool| {
+                let has_changed = |(name, state): &(&String, &TestState)| {
+                    change(before.tests.get(*name).unwrap_or(&TestState::Red), state)
                 };
                 after.tests.iter().filter(has_changed).map(|(name, _)| name.clone()).collect()
             };
@@ -72,8 +72,8 @@ impl Proof {
                 subject: patch.subject.clone(),
                 topic: patch.topic().map(str::to_owned),
                 fault: run.fault.clone(),
-                turns_green: that(|old, new| *old != Colour::Green && *new == Colour::Green),
-                breaks: that(Colour::is_broken_by),
+                turns_green: that(|old, new| *old != TestState::Green && *new == TestState::Green),
+                breaks: that(TestState::is_broken_by),
             });
             last = after;
         }
@@ -157,8 +157,8 @@ impl Proof {
             self.verdict(),
         );
         text += "  - Races and memory ordering, wherever QEMU ran without KVM and its\n    CPUs took turns, as they do before version 10.\n";
-        for (name, colour) in &self.tip.tests {
-            if let Colour::Skipped { reason } = colour {
+        for (name, state) in &self.tip.tests {
+            if let TestState::Skipped { reason } = state {
                 text += &format!("  - {name}: {reason}\n");
             }
         }
@@ -180,7 +180,8 @@ impl Proof {
     fn verdict(&self) -> String {
         let (base, tip) = (self.base.green().len(), self.tip.green().len());
         let total = tests(self.tip.tests.len());
-        let is_red = |(_, colour): &(_, &Colour)| matches!(colour, Colour::Red | Colour::Crashed);
+        let is_red =
+            |(_, state): &(_, &TestState)| matches!(state, TestState::Red | TestState::Crashed);
         let red = self.tip.tests.iter().filter(is_red);
         let mut tally: String =
             red.map(|(name, _)| format!("red after the last patch: {name}\n")).collect();
@@ -210,22 +211,22 @@ impl fmt::Display for Fault {
     }
 }
 
-impl Colour {
-    fn is_broken_by(&self, next: &Colour) -> bool {
-        self != next && (*self == Colour::Green || *next == Colour::Crashed)
+impl TestState {
+    fn is_broken_by(&self, next: &TestState) -> bool {
+        self != next && (*self == TestState::Green || *next == TestState::Crashed)
     }
 }
 
 impl Run {
-    /// Whether a cached `colour` for the next prefix can stand. A crash or a break may be the host's
+    /// Whether a cached `state` for the next prefix can stand. A crash or a break may be the host's
     /// doing, so a repeat looks at it again.
-    pub fn may_be_followed_by(&self, test: &str, colour: &Colour) -> bool {
-        *colour != Colour::Crashed
-            && !self.tests.get(test).is_some_and(|it| it.is_broken_by(colour))
+    pub fn may_be_followed_by(&self, test: &str, state: &TestState) -> bool {
+        *state != TestState::Crashed
+            && !self.tests.get(test).is_some_and(|it| it.is_broken_by(state))
     }
 
     fn green(&self) -> BTreeSet<&str> {
-        let green = self.tests.iter().filter(|(_, colour)| **colour == Colour::Green);
+        let green = self.tests.iter().filter(|(_, state)| **state == TestState::Green);
         green.map(|(name, _)| name.as_str()).collect()
     }
 }

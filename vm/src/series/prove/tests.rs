@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use super::proof::{Colour, Fault, Proof, Run};
-use super::trial::colour;
-use crate::error::Status;
-use crate::patches::Series;
+use super::prefixes::state;
+use super::proof::{Fault, Proof, Run, TestState};
+use crate::build::patches::Series;
+use crate::host::error::Status;
 use crate::verdict::expectations::Expectations;
 use crate::verdict::tests::{exited, result};
 
@@ -20,18 +20,18 @@ fn prove(runs: [&str; 4]) -> Proof {
         fs::write(path, "--- a/f\n+++ b/f\n@@ -1 +1 @@\n-x\n+y\n").unwrap();
     }
     fs::write(folder.path().join("series"), names.join("\n")).unwrap();
-    let colour = |letter| match letter {
-        'g' => Colour::Green,
-        'r' => Colour::Red,
-        'c' => Colour::Crashed,
-        _ => Colour::Skipped { reason: "no PMU".into() },
+    let state = |letter| match letter {
+        'g' => TestState::Green,
+        'r' => TestState::Red,
+        'c' => TestState::Crashed,
+        _ => TestState::Skipped { reason: "no PMU".into() },
     };
     let run = |text: &str| match text {
         "build" => Run { fault: Some(Fault::Build("x.c: error".into())), ..Run::default() },
         "boot" => Run { fault: Some(Fault::Boot("panic".into())), ..Run::default() },
         _ => {
             let tests =
-                text.chars().enumerate().map(|(n, letter)| (format!("t{n}"), colour(letter)));
+                text.chars().enumerate().map(|(n, letter)| (format!("t{n}"), state(letter)));
             Run { fault: None, tests: tests.collect() }
         }
     };
@@ -104,20 +104,20 @@ fn a_crash_is_a_break_even_in_a_test_that_was_red() {
 fn a_splat_is_a_crash_unless_it_is_expected() {
     let of = |log, known| {
         let expectations = Expectations::parse("known", known).unwrap();
-        colour(&result("t", exited(1), b"", log, known), &expectations)
+        state(&result("t", exited(1), b"", log, known), &expectations)
     };
-    assert_eq!(of("", ""), Colour::Red);
-    assert_eq!(of("BUG: x", ""), Colour::Crashed);
-    assert_eq!(of("BUG: x", "flaky: t # why"), Colour::Crashed);
-    assert_eq!(of("BUG: x", "crash: t # why"), Colour::Red);
+    assert_eq!(of("", ""), TestState::Red);
+    assert_eq!(of("BUG: x", ""), TestState::Crashed);
+    assert_eq!(of("BUG: x", "flaky: t # why"), TestState::Crashed);
+    assert_eq!(of("BUG: x", "crash: t # why"), TestState::Red);
 }
 
 #[test]
 fn a_repeat_trusts_no_cached_crash_or_break() {
-    let tests = [("green".into(), Colour::Green), ("red".into(), Colour::Red)].into();
+    let tests = [("green".into(), TestState::Green), ("red".into(), TestState::Red)].into();
     let previous = Run { fault: None, tests };
     let stands = |test| {
-        [Colour::Green, Colour::Red, Colour::Crashed]
+        [TestState::Green, TestState::Red, TestState::Crashed]
             .map(|it| previous.may_be_followed_by(test, &it))
     };
     assert_eq!(stands("green"), [true, false, false]);

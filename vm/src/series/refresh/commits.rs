@@ -4,9 +4,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::error::OrUsage;
-use crate::patches::{Message, Patch};
-use crate::progress::note;
+use crate::build::patches::{Message, Patch};
+use crate::host::error::OrUsage;
+use crate::host::progress::note;
 use crate::series::repository::{BASE_TAG, BRANCH, Repository};
 
 /// Starts a line of a commit message that chooses the patch's folder. The line is not saved.

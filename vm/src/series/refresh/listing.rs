@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::File;
-use crate::patches::plain_text;
-use crate::patches::series_file::{BASE_COMMENT, SeriesFile, base_commit_in, release_after};
+use crate::build::patches::plain_text;
+use crate::build::patches::series_file::{BASE_COMMENT, SeriesFile, base_commit_in, release_after};
 
 /// What the comments above a patch's line belong to.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]

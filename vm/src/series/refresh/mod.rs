@@ -14,10 +14,10 @@ use self::commits::Commit;
 use self::plan::Placement;
 use super::repository::Repository;
 use super::workspace::{Workspace, fingerprint, write_atomically};
-use crate::error::usage;
+use crate::build::patches::{Patch, Series, series_file};
 use crate::host::Host;
-use crate::patches::{Patch, Series, series_file};
-use crate::progress::note;
+use crate::host::error::usage;
+use crate::host::progress::note;
 
 /// One patch of the refreshed series.
 struct File<'a> {

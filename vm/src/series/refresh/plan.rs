@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::commits::Commit;
-use crate::patches::Patch;
-use crate::patches::series_file::slug;
+use crate::build::patches::Patch;
+use crate::build::patches::series_file::slug;
 
 pub struct Placement {
     pub name: String,

@@ -5,7 +5,7 @@ use perfsieve_protocol::Status;
 use crate::suite::Reader;
 use crate::suite::tap::Tap;
 use crate::suite::tap::line::{Line, margin};
-use crate::verdict::judge::{Account, Claim, level_name};
+use crate::verdict::judge::{Claim, ParsedOutput, level_name};
 
 /// Before the lines of a suite. Parameters are indented further, and the suite's result not at all.
 const CASE_MARGIN: &str = "    ";
@@ -117,15 +117,16 @@ impl Reader for CaseReport {
         Ok(())
     }
 
-    fn finish(self: Box<Self>, _: Option<Status>) -> Account {
-        let Account { claim: of_parameters, parts } = self.parameters.finish(Some(Status::Code(0)));
+    fn finish(self: Box<Self>, _: Option<Status>) -> ParsedOutput {
+        let ParsedOutput { claim: of_parameters, parts } =
+            self.parameters.finish(Some(Status::Code(0)));
         let claim = match (self.claim, of_parameters) {
             (None, _) => Claim::Fail("KUnit gave no result for it".to_owned()),
             (_, Claim::PartsFailed) => Claim::PartsFailed,
             (Some(Claim::Fail(reason)), _) => Claim::Fail(self.expectation.unwrap_or(reason)),
             (Some(claim), _) => claim,
         };
-        Account { claim, parts }
+        ParsedOutput { claim, parts }
     }
 }
 

@@ -8,17 +8,16 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use self::log::{Case, CaseReport};
-use super::{Boots, Reader, Style, Suite, Workshop};
-use crate::digest::Digest;
-use crate::error::usage;
+use super::{Boots, BuildContext, Execution, Reader, Suite};
+use crate::build::kernel::{Config, KernelSpec};
 use crate::guest::Image;
 use crate::host::Host;
-use crate::kernel::{Blueprint, Config};
+use crate::host::digest::Digest;
+use crate::host::error::usage;
+use crate::host::run_folder::RunFolder;
 use crate::machine::{Clock, Machine};
-use crate::run_folder::RunFolder;
-use crate::verdict::expectations::Expectations;
+use crate::suite::selection::Test;
 use crate::verdict::judge::level_name;
-use crate::verdict::selection::Test;
 
 const DEFAULT_CONFIG: &str = "tools/testing/kunit/configs/default.config";
 
@@ -31,7 +30,7 @@ pub(super) struct Kunit {
 
 impl Kunit {
     /// As for `kunit.py`, a folder stands for its `.kunitconfig`, and a path may be the tree's.
-    pub fn kernel_needs(host: &Host, tree: &Blueprint, kunitconfig: &[PathBuf]) -> Result<Config> {
+    pub fn kernel_needs(host: &Host, tree: &KernelSpec, kunitconfig: &[PathBuf]) -> Result<Config> {
         let patched = tree.patched(host)?;
         let mut config = Config::default();
         for path in kunitconfig {
@@ -58,11 +57,11 @@ impl Kunit {
     }
 
     /// Boots the kernel to ask it for its tests.
-    pub fn list(workshop: &Workshop<'_>, glob: Option<&str>) -> Result<Kunit> {
+    pub fn list(context: &BuildContext<'_>, glob: Option<&str>) -> Result<Kunit> {
         if glob.is_some_and(|glob| glob.contains(|it: char| it.is_whitespace() || it == '"')) {
             return Err(usage("a KUnit glob cannot hold spaces or quotes; use `?` for them"));
         }
-        let &Workshop { host, subject, hardware, .. } = workshop;
+        let &BuildContext { host, kernel_choice, hardware, .. } = context;
         let (image, folder) = (Image::bare(host, hardware.arch)?, RunFolder::create(host)?);
         let mut hardware = hardware.clone();
         hardware.append.push(format!("{} kunit.action=list", arguments(glob.unwrap_or("*"))));
@@ -70,12 +69,11 @@ impl Kunit {
         let (tests, cases, case_glob) = (Vec::new(), BTreeMap::new(), case_glob.to_owned());
         let mut suite = Kunit { tests, cases, case_glob };
         let mut has_died = false;
-        for kernel in subject.kernels(host)? {
+        for kernel in kernel_choice.kernels(host)? {
             let mut machine =
                 Machine::assemble(&kernel, hardware.clone(), &image, &folder, Clock::Real)?;
-            let expectations = Expectations::default();
             let (guest, boot) =
-                machine.boot(Vec::new(), &expectations).context("cannot list the KUnit tests")?;
+                machine.boot(Vec::new(), &[]).context("cannot list the KUnit tests")?;
             has_died |= !boot.guest_is_alive();
             log::listing(guest.boot_log()).into_iter().for_each(|case| suite.add(case));
         }
@@ -89,7 +87,7 @@ impl Kunit {
     fn add(&mut self, case: Case) {
         let name = format!("kunit::{}::{}", level_name(&case.suite), level_name(&case.name));
         if self.cases.insert(name.clone(), case).is_none() {
-            self.tests.push(super::test(name));
+            self.tests.push(Test::named(name));
         }
     }
 }
@@ -108,8 +106,8 @@ impl Suite for Kunit {
         Ok(Digest::of(""))
     }
 
-    fn style(&self) -> Style<'_> {
-        Style::Boots(self)
+    fn execution(&self) -> Execution<'_> {
+        Execution::Boots(self)
     }
 }
 

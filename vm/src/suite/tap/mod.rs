@@ -10,7 +10,7 @@ use perfsieve_protocol::{SKIP_STATUS, Status};
 
 use self::line::{Line, margin};
 use super::Reader;
-use crate::verdict::judge::{Account, Claim, Part, level_name};
+use crate::verdict::judge::{Claim, ParsedOutput, Subtest, level_name};
 
 /// Bounds for a program that never stops.
 const MAX_RESULTS: usize = 100_000;
@@ -41,7 +41,7 @@ struct Level {
     count: usize,
     /// Whether some result had another number than its place gives it.
     is_out_of_order: bool,
-    parts: Vec<Part>,
+    parts: Vec<Subtest>,
 }
 
 impl Reader for Tap {
@@ -72,12 +72,12 @@ impl Reader for Tap {
         Ok(())
     }
 
-    fn finish(mut self: Box<Self>, status: Option<Status>) -> Account {
+    fn finish(mut self: Box<Self>, status: Option<Status>) -> ParsedOutput {
         let bailed_out = self.breach.clone().filter(|breach| breach.starts_with("Bail out!"));
         let has_tap = !self.levels.is_empty();
         let parts = self.close_deeper_than(None);
         let has_failed_part = parts.iter().any(|part| matches!(part.claim, Claim::Fail(_)));
-        let is_skip = |part: &Part| matches!(part.claim, Claim::Skip(_));
+        let is_skip = |part: &Subtest| matches!(part.claim, Claim::Skip(_));
         let claim = match (status, self.breach) {
             (Some(status @ Status::Signal(_)), _) => Claim::Fail(status.to_string()),
             // A kselftest that finds that it cannot go on leaves its plan unmet.
@@ -102,7 +102,7 @@ impl Reader for Tap {
             (Some(status), _) => Claim::Fail(status.to_string()),
             (None, _) => Claim::Fail("it never ended".to_owned()),
         };
-        Account { claim, parts }
+        ParsedOutput { claim, parts }
     }
 }
 
@@ -164,7 +164,7 @@ impl Tap {
         let says_more = children.is_empty()
             || has_failed(&claim) && !children.iter().any(|child| has_failed(&child.claim));
         level.parts.extend(children);
-        level.parts.extend(says_more.then_some(Part { name, claim, output }));
+        level.parts.extend(says_more.then_some(Subtest { name, claim, output }));
         self.text_held += size;
         self.results += 1;
     }
@@ -177,7 +177,7 @@ impl Tap {
         self.levels.last_mut().expect("there is one now")
     }
 
-    fn close_deeper_than(&mut self, margin: Option<&str>) -> Vec<Part> {
+    fn close_deeper_than(&mut self, margin: Option<&str>) -> Vec<Subtest> {
         let is_deeper = |level: &mut Level| margin.is_none_or(|it| level.margin.len() > it.len());
         let mut parts = Vec::new();
         while let Some(mut level) = self.levels.pop_if(is_deeper) {

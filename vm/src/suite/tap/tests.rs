@@ -13,9 +13,9 @@ fn summary(output: &str, code: i32) -> String {
         Claim::KnownFailure(reason) => format!("known({reason})"),
         Claim::PartsFailed => "parts".to_owned(),
     };
-    let account = read(Box::<Tap>::default(), output, code);
-    let parts = account.parts.iter().map(|part| format!(", {}={}", part.name, word(&part.claim)));
-    word(&account.claim) + &String::from_iter(parts)
+    let parsed = read(Box::<Tap>::default(), output, code);
+    let parts = parsed.parts.iter().map(|part| format!(", {}={}", part.name, word(&part.claim)));
+    word(&parsed.claim) + &String::from_iter(parts)
 }
 
 #[test]
@@ -78,8 +78,8 @@ fn documents_may_follow_each_other() {
 
 #[test]
 fn a_failure_keeps_the_lines_before_it() {
-    let account = read(Box::<Tap>::default(), "# fine\nok 1 a\n# expected 1\nnot ok 2 b\n", 1);
-    assert_eq!(Vec::from_iter(account.parts.iter().map(|it| &*it.output)), ["", "# expected 1\n"]);
+    let parsed = read(Box::<Tap>::default(), "# fine\nok 1 a\n# expected 1\nnot ok 2 b\n", 1);
+    assert_eq!(Vec::from_iter(parsed.parts.iter().map(|it| &*it.output)), ["", "# expected 1\n"]);
 }
 
 #[test]
@@ -102,7 +102,7 @@ proptest! {
         after in "(( {0,4}|# )(ok [12] é|1\\.\\.[012]|TAP version 13|x)\n){0,6}",
         margin in " {0,4}",
     ) {
-        let account = read(Box::<Tap>::default(), &format!("{before}{margin}not ok 1\n{after}"), 0);
-        prop_assert!(matches!(account.claim, Claim::Fail(_) | Claim::PartsFailed));
+        let parsed = read(Box::<Tap>::default(), &format!("{before}{margin}not ok 1\n{after}"), 0);
+        prop_assert!(matches!(parsed.claim, Claim::Fail(_) | Claim::PartsFailed));
     }
 }

@@ -8,8 +8,9 @@ use regex::{Regex, RegexBuilder};
 
 use self::releases::Releases;
 use super::Cause;
-use crate::target::Arch;
-use crate::text;
+use crate::console::kernel_log::AllowedSplat;
+use crate::host::Arch;
+use crate::host::text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Expected {
@@ -45,7 +46,7 @@ pub struct Expectation {
 #[derive(Debug, Clone)]
 enum Rule {
     Test { expectation: Expectation, output: Option<Regex> },
-    Splat { pattern: Regex, reason: String },
+    Splat(AllowedSplat),
 }
 
 /// The kernels that a rule is limited to.
@@ -102,7 +103,7 @@ impl Expectations {
     }
 
     /// About lines that parse, yet cannot do what their writer meant.
-    pub(crate) fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
@@ -113,7 +114,7 @@ impl Expectations {
     }
 
     /// For a guest whose perf is the tested tree's own. Those rules then have the last word.
-    pub(crate) fn use_the_trees_tools(&mut self) {
+    pub fn use_the_trees_tools(&mut self) {
         self.rules.append(&mut self.for_the_trees_tools);
     }
 
@@ -123,7 +124,7 @@ impl Expectations {
     }
 
     /// The rules that hold for one kernel release on one architecture.
-    pub(crate) fn for_kernel(&self, release: &str, arch: &Arch) -> Expectations {
+    pub fn for_kernel(&self, release: &str, arch: &Arch) -> Expectations {
         self.for_release(release).within(|scope| scope.arch.is_none_or(|only| only == arch))
     }
 
@@ -139,7 +140,7 @@ impl Expectations {
     }
 
     /// What the output of a test must match for [`Self::of`] to cover its failure.
-    pub(crate) fn reason_pattern_of(&self, test: &str) -> Option<&Regex> {
+    pub fn reason_pattern_of(&self, test: &str) -> Option<&Regex> {
         self.test_rules().rfind(|(expectation, _)| expectation.tests.matches(test))?.1
     }
 
@@ -147,18 +148,18 @@ impl Expectations {
         self.test_rules().map(|(expectation, _)| expectation)
     }
 
-    /// The reason why a splat with this text is allowed.
-    pub fn allows(&self, text: &str) -> Option<&str> {
-        self.rules.iter().find_map(|(_, rule)| match rule {
-            Rule::Splat { pattern, reason } if pattern.is_match(text) => Some(reason.as_str()),
-            _ => None,
-        })
+    pub fn allowed_splats(&self) -> Vec<AllowedSplat> {
+        let splat = |(_, rule): &(Scope, Rule)| match rule {
+            Rule::Splat(allowed) => Some(allowed.clone()),
+            Rule::Test { .. } => None,
+        };
+        self.rules.iter().filter_map(splat).collect()
     }
 
     fn test_rules(&self) -> impl DoubleEndedIterator<Item = (&Expectation, Option<&Regex>)> {
         self.rules.iter().filter_map(|(_, rule)| match rule {
             Rule::Test { expectation, output } => Some((expectation, output.as_ref())),
-            Rule::Splat { .. } => None,
+            Rule::Splat(_) => None,
         })
     }
 }
@@ -193,7 +194,7 @@ fn parse_rule(entry: &str, reason: &str, origin: &str) -> Result<Rule> {
         "crash" => Expected::Crash,
         "splat" => {
             ensure!(!pattern.is_empty(), "`splat:` has no pattern");
-            return Ok(Rule::Splat { pattern: regex(pattern)?, reason });
+            return Ok(Rule::Splat(AllowedSplat { pattern: regex(pattern)?, reason }));
         }
         _ => bail!(
             "`{keyword}:` is none of fail:, pass:, flaky:, crash:, splat:, kernel:, arch: and tools:"

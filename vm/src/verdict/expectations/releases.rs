@@ -4,7 +4,8 @@ use anyhow::Result;
 use glob::Pattern;
 
 use super::glob;
-use crate::target::{Version, Versions};
+use crate::build::Version;
+use crate::build::Versions;
 
 #[derive(Debug, Clone)]
 pub(super) enum Releases {

@@ -45,8 +45,10 @@ fn check(expectations: &Expectations) {
     assert_eq!((race.kind, &*race.reason, &*race.origin), (Expected::Fail, "no gate", "f:2"));
     assert_eq!(new.of("gate::race").unwrap().kind, Expected::Crash);
     assert!(old.of("gate::refuses_x").is_none() && old.of("other::gate::race").is_none());
-    assert_eq!(old.allows("x\nBUG: soft lockup - CPU#0 stuck"), Some("slow host"));
-    assert_eq!(old.allows("BUG: soft lockup - CPU#1 stuck"), None);
+    let [allowed] = &old.allowed_splats()[..] else { panic!("one splat is allowed") };
+    assert_eq!(allowed.reason, "slow host");
+    let texts = ["x\nBUG: soft lockup - CPU#0 stuck", "BUG: soft lockup - CPU#1 stuck"];
+    assert_eq!(texts.map(|text| allowed.pattern.is_match(text)), [true, false]);
 }
 
 #[test]

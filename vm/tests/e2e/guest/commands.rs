@@ -1,22 +1,13 @@
 //! `vm-run` and `vm-shell`.
 
-#![allow(deprecated, reason = "the released library must keep working")]
-
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, Command, Stdio};
-use std::time::Duration;
 
-use perfsieve::guest::{Binaries, Image, Suite, Tool, Toolbox};
-use perfsieve::host::Host;
-use perfsieve::kernel::{Kernel, Profile};
-use perfsieve::machine::{Clock, MachineOptions};
-use perfsieve::process::describe;
-use perfsieve::run::command::CommandRun;
 use rustix::process::Signal;
 
 use super::interruptions::send;
-use super::{Run, SERIES_KERNEL, assert_holds, perfsieve};
+use super::{Run, assert_holds, perfsieve, shell_line};
 use crate::toy::{Outcome, spawn, wait_until};
 
 #[test]
@@ -75,7 +66,7 @@ fn the_shell_has_our_perf_and_an_escape_key() {
 /// Types `command`, waits for `answer`, and checks that `leave` leaves all as it was.
 fn use_the_shell(command: &str, answer: &str, leave: impl FnOnce(&Run, &mut ChildStdin)) {
     let run = Run::new();
-    let shell = describe(&run.command("vm-shell"));
+    let shell = shell_line(&run.command("vm-shell"));
     let script = format!(
         r#"before=$(stty -g); {shell}
         for _ in $(seq 600); do [ "$(stty -g)" = "$before" ] && exit 0; sleep 0.1; done; exit 1"#
@@ -118,20 +109,4 @@ fn gdb_attaches_with_the_printed_command() {
 
     shell.stdin.take().unwrap().write_all(b"exit 3\n").unwrap();
     assert_eq!(shell.wait().unwrap().code(), Some(3));
-}
-
-#[test]
-#[ignore = "boots a guest"]
-fn counting_instructions_takes_one_cpu_and_no_time_to_sleep() {
-    let host = &Host::open().unwrap();
-    let mut image = Image::new(&Binaries::build(host, Suite::Main).unwrap()).unwrap();
-    Toolbox::new(host).install([Tool::Busybox], &mut image).unwrap();
-    let command = CommandRun {
-        kernel: &Kernel::prebuilt(&SERIES_KERNEL, Profile::Default).unwrap(),
-        machine: &MachineOptions { timeout: Some(Duration::from_secs(120)), ..Default::default() },
-        image: &image,
-        argv: ["sh", "-c", "sleep 150; nproc"].map(String::from).into(),
-        clock: Clock::Instructions,
-    };
-    assert_eq!(command.output(host).unwrap().stdout, "1\n");
 }

@@ -5,12 +5,11 @@ use std::path::Path;
 use std::process::{Child, Command};
 use std::sync::Once;
 
-use perfsieve::process::describe;
 use rstest::rstest;
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::Run;
 use super::snapshots::RESTORED;
+use super::{Run, shell_line};
 use crate::toy::{Outcome, spawn, wait_until};
 
 /// How a guest comes up.
@@ -125,7 +124,7 @@ fn under_virtme_ng_too_a_killed_qemu_gives_no_verdict_and_a_killed_runner_leaves
 fn a_background_job_runs_to_its_end() {
     for (subcommand, argument) in [("vm-test", "smoke"), ("vm-run", "cat")] {
         let run = Run::new();
-        let job = describe(run.command(subcommand).arg(argument));
+        let job = shell_line(run.command(subcommand).arg(argument));
         let mut terminal = Command::new("script");
         terminal.args(["--quiet", "--return", "--command", &format!("set -m; {job} & wait $!")]);
         Outcome::of(terminal.arg("/dev/null").env("SHELL", "/bin/bash")).expect(0);

@@ -5,9 +5,9 @@ mod arm64;
 mod commands;
 mod contents;
 mod coverage;
-mod fleet;
 mod interruptions;
 mod long;
+mod parallel;
 mod provoked;
 mod reports;
 mod snapshots;
@@ -37,9 +37,15 @@ fn kernel(name: &str, options: &[&str]) -> PathBuf {
     }
 }
 
-fn mainline_source() -> String {
+fn source_tarball(branch: &str) -> String {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/source-tarball");
-    Outcome::of(Command::new(script).arg("7.3")).expect(0).stdout.trim().to_owned()
+    Outcome::of(Command::new(script).arg(branch)).expect(0).stdout.trim().to_owned()
+}
+
+/// `command` as a shell would take it.
+fn shell_line(command: &Command) -> String {
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    shlex::try_join(words.map(|word| word.to_str().unwrap())).unwrap()
 }
 
 fn perfsieve() -> Command {

@@ -1,16 +1,12 @@
 //! What bots and people get from a run.
 
-#![allow(deprecated, reason = "the released library must keep working")]
-
 use std::fs;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use perfsieve::host::Host;
-use perfsieve::kernel::KernelOptions;
 use serde_json::{Value, json};
 
-use super::{Run, SERIES_KERNEL, STOCK_KERNEL, assert_holds, perfsieve};
+use super::{Run, SERIES_KERNEL, STOCK_KERNEL, assert_holds, perfsieve, source_tarball};
 use crate::toy::Outcome;
 
 const SMOKE: &str = "perf_event_read_sample::smoke";
@@ -28,8 +24,10 @@ fn other_programs_read_our_ktap_and_junit_despite_the_guest_s_noise() {
         python
     };
 
-    let source = KernelOptions::default().recipe(&Host::open().unwrap()).unwrap().source;
-    let kunit = source.dir().join("tools/testing/kunit/kunit.py");
+    let mut tar = Command::new("tar");
+    tar.args(["-xf", &source_tarball("6.1"), "--strip-components=3", "--wildcards"]);
+    Outcome::of(tar.arg("*/tools/testing/kunit").current_dir(run.path(""))).expect(0);
+    let kunit = "kunit/kunit.py";
     let parsed = Outcome::of(python().arg(kunit).arg("parse").arg(run.path("ktap"))).expect(1);
     assert_holds(&parsed.stdout, "Ran 3 tests: passed: 1, failed: 1, skipped: 1");
     assert!(!parsed.stdout.contains("errors:"), "{}", parsed.stdout);

@@ -3,14 +3,21 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
-use perfsieve::digest::Digest;
 use rstest::rstest;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use super::{Run, assert_holds};
 use crate::toy::Outcome;
+
+/// Where the cache keeps what is finished.
+static STORE: LazyLock<PathBuf> = LazyLock::new(|| {
+    let perf = Outcome::of(super::perfsieve().args(["build", "perf"])).image();
+    perf.ancestors().find(|it| it.ends_with("store")).unwrap().to_owned()
+});
 
 pub const RESTORED: &str = "the boot above is that of a snapshot";
 
@@ -40,8 +47,7 @@ impl Own {
     }
 
     fn snapshots(&self) -> Vec<PathBuf> {
-        let store = perfsieve::cache::Cache::open().unwrap().root().join("store");
-        let entries = fs::read_dir(store).unwrap().map(|entry| entry.unwrap().path());
+        let entries = fs::read_dir(&*STORE).unwrap().map(|entry| entry.unwrap().path());
         let is_own = |entry: &PathBuf| {
             fs::read_to_string(entry.join("record")).is_ok_and(|it| it.contains(&self.mark()))
         };
@@ -130,7 +136,7 @@ fn a_boot_that_is_too_slow_for_this_run_is_not_skipped() {
     let mut record: Value = serde_json::from_str(text.split_once('\n').unwrap().1).unwrap();
     record["boot_time"]["secs"] = 1000.into();
     let record = record.to_string();
-    fs::write(path, format!("{}\n{record}", Digest::of(&record).as_str())).unwrap();
+    fs::write(path, format!("{:x}\n{record}", Sha256::digest(&record))).unwrap();
 
     let is_restored = |seconds| own.shell(&["--boot-timeout", seconds], "true").1;
 

@@ -1,0 +1,240 @@
+//! Building a kernel, or finding that it has been built.
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::configure::configure;
+use super::shortcut::Shortcut;
+use super::{
+    BaseConfig, BuildSettings, Config, Identity, Kernel, MODULES_FOLDER, Profile, identity,
+};
+use crate::build::Base;
+use crate::build::Version;
+use crate::build::patches::Series;
+use crate::build::source::Source;
+use crate::build::tree::{PatchedTree, WorkTree};
+use crate::host::Arch;
+use crate::host::Host;
+use crate::host::digest::{Digest, Key};
+use crate::host::files;
+use crate::host::progress::{Step, note_once};
+use crate::host::setup;
+
+/// What the kernel's own build compiles from `tools/`.
+const BUILD_TOOLS: &[&str] =
+    &["arch/", "bpf/resolve_btfids/", "build/", "include/", "lib/", "objtool/", "scripts/"];
+const PERF_LIBRARIES: &[&str] = &["lib/api/", "lib/perf/", "lib/traceevent/"];
+const PAPERWORK: &[&str] = &[
+    ".clang-format",
+    ".mailmap",
+    "COPYING",
+    "CREDITS",
+    "MAINTAINERS",
+    "README",
+    "scripts/checkpatch.pl",
+    "scripts/get_maintainer.pl",
+    "scripts/spelling.txt",
+];
+
+/// All that goes into a kernel.
+#[derive(Debug, Clone)]
+pub struct KernelSpec {
+    pub source: Source,
+    pub series: Series,
+    pub settings: BuildSettings,
+    pub jobs: Option<NonZeroUsize>,
+}
+
+impl KernelSpec {
+    /// The project's own series on `base`, in the default profile.
+    pub fn ours(host: &Host, base: &'static Base, arch: &'static Arch) -> Result<KernelSpec> {
+        let settings =
+            BuildSettings { base, ..BuildSettings::of_profile(host, arch, Profile::Default)? };
+        let series = Series::load(&base.series_folder(&host.assets))?;
+        Ok(KernelSpec { source: Source::of_base(host, base)?, series, settings, jobs: None })
+    }
+
+    pub fn with_series(&self, series: Series) -> KernelSpec {
+        KernelSpec { series, ..self.clone() }
+    }
+
+    pub fn version(&self) -> Result<Version> {
+        Version::of(self.source.release())
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        Ok(self.settings.config(self.version()?))
+    }
+
+    pub fn patched(&self, host: &Host) -> Result<PatchedTree<'_>> {
+        PatchedTree::new(&host.cache, &self.source, &self.series)
+    }
+
+    /// The work tree, holding this very kernel, so that modules can be built against it.
+    pub fn tree_for_modules(&self, host: &Host) -> Result<WorkTree> {
+        let (patched, tree) =
+            (self.patched(host)?, self.work_tree(host, self.settings.toolchain.digest()?)?);
+        tree.sync_to(&patched)?;
+        let step = Step::start(format!("Preparing Linux {} for modules", self.label()));
+        configure(self, &tree, patched.digest_of(affects_config), &step)?;
+        tree.run(self.make(&tree, &[self.settings.arch.image_name(), "modules"]), &step)?;
+        step.finish();
+        Ok(tree)
+    }
+
+    pub fn build(&self, host: &Host) -> Result<Kernel> {
+        let arch = self.settings.arch;
+        setup::check_cross_compiler(&host.cache, arch, &self.settings.toolchain.compiler())?;
+        let patched = self.patched(host)?;
+        let toolchain = self.settings.toolchain.digest()?;
+        let key = Key::new()
+            .with(patched.digest_of(affects_kernel))
+            .with(self.settings.config_digest(self.version()?))
+            .with(toolchain);
+        let key = self.settings.counters.make_arguments().iter().fold(key, Key::with);
+
+        let entry = host.cache.entry("kernel", &key.finish(), |entry| {
+            if !arch.is_the_hosts() {
+                self.settings.toolchain.check_that_it_targets(arch)?;
+            }
+            setup::check_kernel_tools(&host.cache, &self.config()?.to_text())?;
+            let tree = self.work_tree(host, toolchain)?;
+            tree.sync_to(&patched)?;
+            self.compile(&tree, &patched, entry)
+                .with_context(|| format!("cannot build Linux {}", self.label()))
+        })?;
+        files::read_or_empty(&entry.join("remarks"))?.lines().for_each(note_once);
+        // Two specs with one kernel may differ in which of its options are mere wishes.
+        self.config()?.check(&files::read_or_empty(&entry.join("config"))?)?;
+
+        let image = entry.join(arch.image_name());
+        let mut identity = Identity::of_image(&image)
+            .with_context(|| format!("{} is damaged; run `clean`", image.display()))?;
+        identity.build_id = Some(files::read_or_empty(&entry.join("build-id"))?);
+        Ok(Kernel {
+            label: self.label(),
+            image,
+            vmlinux: Some(entry.join("vmlinux")),
+            config: Some(entry.join("config")),
+            release: identity.release().to_owned(),
+            profile: self.settings.profile,
+            identity,
+        })
+    }
+
+    /// Where [`build`](Self::build) runs `make`, given the digest of its toolchain.
+    pub fn work_tree(&self, host: &Host, toolchain: Digest) -> Result<WorkTree> {
+        let own = if self.settings.start == BaseConfig::AllNo { "" } else { "own-" };
+        let kind = self.settings.arch.qualify("kernel");
+        let purpose = format!("{kind}-{own}{}-{}", self.settings.profile, &toolchain.short()[..8]);
+        WorkTree::open(host, &self.source, &purpose)
+    }
+
+    /// The tree's top-level `make`, for this target.
+    pub fn make(&self, tree: &WorkTree, arguments: &[&str]) -> Command {
+        let mut make = tree.make(&self.settings.toolchain, self.jobs);
+        if !self.settings.arch.is_the_hosts() {
+            make.arg(format!("ARCH={}", self.settings.arch.kbuild));
+        }
+        make.args(self.settings.counters.make_arguments()).args(arguments);
+        make
+    }
+
+    fn compile(&self, tree: &WorkTree, patched: &PatchedTree, entry: &Path) -> Result<()> {
+        let (arch, built) = (self.settings.arch, tree.build_folder());
+        let step = Step::start(format!("Building Linux {}", self.label()));
+        let remarks = configure(self, tree, patched.digest_of(affects_config), &step)?;
+        remarks.lines().for_each(note_once);
+        let has_modules = files::read_or_empty(&built.join(".config"))?.contains("=m\n");
+        let goals =
+            Vec::from_iter([arch.image_name()].into_iter().chain(has_modules.then_some("modules")));
+        self.settings.counters.remove_objects(&built)?;
+        self.make_all(tree, &goals, &step)?;
+
+        self.config()?.check(&files::read_or_empty(&built.join(".config"))?)?;
+        Identity::of_image(&built.join(arch.image))
+            .with_context(|| format!("bad {}", arch.image_name()))?;
+        files::copy(&built.join(arch.image), &entry.join(arch.image_name()))?;
+        files::copy(&built.join("vmlinux"), &entry.join("vmlinux"))?;
+        files::copy(&built.join(".config"), &entry.join("config"))?;
+        self.settings.counters.store_notes(&built, entry)?;
+        if has_modules {
+            self.install_modules(tree, &entry.join(MODULES_FOLDER), &step)?;
+        }
+        tree.note_finished(&goals.join(" "))?;
+        let build_id = identity::build_id_of(&entry.join("vmlinux")).context("bad vmlinux")?;
+        files::replace(&entry.join("build-id"), build_id)?;
+        files::replace(&entry.join("remarks"), remarks)?;
+        step.finish();
+        Ok(())
+    }
+
+    fn make_all(&self, tree: &WorkTree, goals: &[&str], step: &Step) -> Result<()> {
+        let changed = tree
+            .changes_since(&goals.join(" "))?
+            .filter(|_| self.settings.counters.files.is_empty());
+        let changed =
+            Vec::from_iter(changed.into_iter().flatten().filter(|name| affects_kernel(name)));
+        if let Some(shortcut) = Shortcut::find(tree, &self.settings, &changed)? {
+            tree.run(shortcut.taken_by(self.make(tree, goals)), step)?;
+            if shortcut.has_built_all() {
+                return Ok(());
+            }
+        }
+        tree.run(self.make(tree, goals), step)
+    }
+
+    /// Lays `folder` out as `/lib/modules/RELEASE` is.
+    fn install_modules(&self, tree: &WorkTree, folder: &Path, step: &Step) -> Result<()> {
+        let root = tree.beside("installed");
+        files::remove(&root)?;
+        let destination = format!("INSTALL_MOD_PATH={}", root.display());
+        tree.run(self.make(tree, &["modules_install", "INSTALL_MOD_STRIP=1", &destination]), step)?;
+        let release = fs::read_dir(root.join("lib/modules"))?.next();
+        fs::rename(release.context("no module was installed")??.path(), folder)?;
+        // Kbuild only warns if it cannot run depmod.
+        anyhow::ensure!(
+            folder.join("modules.dep").exists(),
+            "modules need `depmod`, which is not installed; the `doctor` command names its package"
+        );
+        ["build", "source"].iter().try_for_each(|link| files::remove(&folder.join(link)))
+    }
+
+    fn label(&self) -> String {
+        let patches = match self.series.patches().len() {
+            0 => String::new(),
+            1 => " + 1 patch".to_owned(),
+            count => format!(" + {count} patches"),
+        };
+        let BuildSettings { arch, profile, .. } = self.settings;
+        let unusual = match (arch.is_the_hosts(), profile) {
+            (true, Profile::Default) => String::new(),
+            (true, _) => format!(" ({profile})"),
+            (false, Profile::Default) => format!(" ({arch})"),
+            (false, _) => format!(" ({arch}, {profile})"),
+        };
+        format!("{}{patches}{unusual}", self.source.release())
+    }
+}
+
+fn affects_kernel(name: &str) -> bool {
+    match name.strip_prefix("tools/") {
+        Some(tool) => {
+            let is_in = |folders: &[&str]| folders.iter().any(|folder| tool.starts_with(folder));
+            is_in(BUILD_TOOLS) && !is_in(PERF_LIBRARIES)
+        }
+        None if name.starts_with("Documentation/") => name.ends_with("/Kconfig"),
+        None => !name.starts_with("LICENSES/") && !PAPERWORK.contains(&name),
+    }
+}
+
+fn affects_config(name: &str) -> bool {
+    name.contains("Kconfig")
+        || name.ends_with("defconfig")
+        || name.starts_with("scripts/")
+        || name == "Makefile"
+}

@@ -1,0 +1,12 @@
+//! From source and patches to a kernel and the programs that come out of its tree.
+
+mod base;
+pub mod kernel;
+pub mod patches;
+pub mod source;
+pub mod tree;
+pub mod userspace;
+mod version;
+
+pub use self::base::Base;
+pub use self::version::{Version, Versions, is_older};

@@ -1,0 +1,250 @@
+//! Splits a file into mails and finds the diff in each.
+//!
+//! git does the splitting and all decoding. A lone mail that needs neither is read directly, so
+//! that loading a folder of `git format-patch` files starts no process.
+
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::git::Git;
+use super::input::{lines, unix_newlines};
+use super::series_file::slug;
+use super::tag::{Label, Tag};
+use super::{Diff, Patch};
+
+/// The line between a commit message and what git ignores.
+pub const RULE: &[u8] = b"---\n";
+
+/// A mail, or a plain diff posing as one.
+pub struct Mail {
+    pub tag: Tag,
+    /// The diff is empty in a reply or a cover letter, whatever they quote.
+    pub patch: Patch,
+    /// Whether it is a patch file of its own, which someone put there, and not just in a thread.
+    pub is_patch_file: bool,
+    /// The number of files that the diffstat gives, or 0.
+    files_in_diffstat: usize,
+}
+
+impl Mail {
+    /// Only a sign: a cover letter may lack its 0/n, and a backport often has a stale diffstat.
+    pub fn sign_of_loss(&self) -> Option<String> {
+        let (subject, found) = (&self.patch.subject, self.patch.diff.files().len());
+        let promised = self.files_in_diffstat;
+        if self.tag.is_reply || self.tag.is_cover_letter() {
+            None
+        } else if !is_mail(self.patch.text()) && lines(self.patch.text()).any(is_separator) {
+            let name = &self.patch.name;
+            Some(format!(
+                "{name} holds mails but does not start with one, so it is read as one plain diff"
+            ))
+        } else if found == 0 {
+            (self.tag.label != Label::None)
+                .then(|| format!("{subject:?} holds no diff, and is left out"))
+        } else {
+            (found < promised).then(|| {
+                format!(
+                    "{subject:?} may be cut off: its diffstat has {promised} files, \
+                     but its diff has {found}"
+                )
+            })
+        }
+    }
+}
+
+/// What a commit needs besides its diff. A plain diff has no author or date.
+#[derive(Debug)]
+pub struct Message {
+    pub author: Option<String>,
+    pub email: Option<String>,
+    pub date: Option<String>,
+    pub subject: String,
+    pub body: String,
+}
+
+/// The mails in the file `name`. `strip` is patch's `-p`.
+pub fn read(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Vec<Mail>> {
+    if !is_mail(&text) {
+        let diff = Diff::parse(&text, strip)?;
+        let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
+        let subject = stem.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
+        let subject = if subject.is_empty() { &stem } else { subject }.to_owned();
+        let files_in_diffstat = files_in_diffstat(&text);
+        let patch = Patch { name: name.to_owned(), subject, diff, strip, text };
+        return Ok(vec![Mail {
+            tag: Tag::default(),
+            patch,
+            is_patch_file: true,
+            files_in_diffstat,
+        }]);
+    }
+    let texts = split(text)?;
+    let is_mailbox = texts.len() > 1;
+    let read_one = |(index, text): (usize, Vec<u8>)| {
+        let mut mail = decode(name, text, strip);
+        if is_mailbox {
+            if let Ok(Mail { tag, patch, .. }) = &mut mail {
+                let number = tag.part.map_or(index + 1, |part| part.number);
+                let folder = &name[..name.rfind('/').map_or(0, |slash| slash + 1)];
+                patch.name = format!("{folder}{number:04}-{}.patch", slug(&patch.subject));
+            }
+            mail = mail.with_context(|| format!("mail {}", index + 1));
+        }
+        mail
+    };
+    texts.into_iter().enumerate().map(read_one).collect()
+}
+
+/// The author and message in a patch's text, whose subject is already known.
+pub fn message(text: &[u8], subject: &str) -> Result<Message> {
+    let info = match is_mail(text) {
+        true => mailinfo(text)?,
+        false => mailinfo(&[b"Subject: none\n\n", text].concat())?,
+    };
+    let field = |name| header(&info.headers, name).filter(|value| !value.is_empty());
+    Ok(Message {
+        author: field("Author"),
+        email: field("Email"),
+        date: field("Date"),
+        subject: subject.to_owned(),
+        body: String::from_utf8_lossy(&info.body).trim_matches(['\n', '\r']).replace("\r\n", "\n"),
+    })
+}
+
+pub fn is_mail(text: &[u8]) -> bool {
+    let text = text.trim_ascii_start();
+    let starts_like_one =
+        lines(text).next().is_some_and(|line| is_separator(line) || is_header(line));
+    starts_like_one && ["Subject", "From"].iter().any(|name| header(text, name).is_some())
+}
+
+fn is_separator(line: &[u8]) -> bool {
+    let has_time = |part: &[u8]| part[0].is_ascii_digit() && part[1] == b':';
+    line.starts_with(b"From ") && line.windows(2).any(has_time)
+}
+
+fn is_header(line: &[u8]) -> bool {
+    let end = line.iter().position(|byte| !byte.is_ascii_alphanumeric() && *byte != b'-');
+    end.is_some_and(|end| end > 0 && line[end] == b':')
+}
+
+/// The unfolded value of a header, not decoded.
+pub fn header(text: &[u8], name: &str) -> Option<String> {
+    let mut rest = lines(text).take_while(|line| !line.is_empty());
+    let mut value = rest
+        .find_map(|line| {
+            let (key, value) = line.split_at_checked(name.len())?;
+            value.strip_prefix(b":").filter(|_| key.eq_ignore_ascii_case(name.as_bytes()))
+        })?
+        .trim_ascii()
+        .to_vec();
+    for line in rest.take_while(|line| line[0].is_ascii_whitespace()) {
+        value.extend(b" ".iter().chain(line.trim_ascii()));
+    }
+    Some(String::from_utf8_lossy(&value).trim().to_owned())
+}
+
+/// Where the commit message is in a mail that git wrote: after the headers' empty line, and up to
+/// the `---` line.
+pub fn message_range(mail: &[u8]) -> Option<Range<usize>> {
+    let offset_of = |wanted: &[u8]| {
+        let lines = mail.split_inclusive(|byte| *byte == b'\n');
+        lines.take_while(|line| *line != wanted).map(<[u8]>::len).sum::<usize>()
+    };
+    let end = offset_of(RULE);
+    (end < mail.len()).then(|| end.min(offset_of(b"\n") + 1)..end)
+}
+
+fn split(text: Vec<u8>) -> Result<Vec<Vec<u8>>> {
+    let text = text.trim_ascii_start();
+    let escapes_from = text.starts_with(b"From mboxrd@");
+    if !escapes_from && !lines(text).skip(1).any(is_separator) {
+        return Ok(vec![with_unix_newlines(text.to_vec())]);
+    }
+    let has_separator = lines(text).next().is_some_and(is_separator);
+    let separator: &[u8] = if has_separator { b"" } else { b"From - Thu Jan  1 00:00:00 1970\n" };
+    let folder = tempfile::tempdir()?;
+    let count = Git::outside_repository(folder.path())
+        .args(["mailsplit", "-b", "-d9", "-o.", "--keep-cr"])
+        .args(escapes_from.then_some("--mboxrd"))
+        .input([separator, text].concat())
+        .text()?;
+    let read = |number: usize| {
+        Ok(with_unix_newlines(fs::read(folder.path().join(format!("{number:09}")))?))
+    };
+    (1..=count.parse()?).map(read).collect()
+}
+
+/// The program that saves a mail writes its `From ` line, whose ending says nothing of the rest.
+fn with_unix_newlines(mut mail: Vec<u8>) -> Vec<u8> {
+    let separator = lines(&mail).next().filter(|line| is_separator(line) && !line.ends_with(b"\r"));
+    let rest = mail.split_off(separator.map_or(0, |line| mail.len().min(line.len() + 1)));
+    mail.extend(unix_newlines(rest));
+    mail
+}
+
+fn decode(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Mail> {
+    let info = needs_decoding(&text).then(|| mailinfo(&text)).transpose()?;
+    let outer = header(&text, "Subject").unwrap_or_default();
+    // git prefers a subject in the body, which has no part number.
+    let whole_subject = match &info {
+        Some(info) if outer.contains("=?") => header(&info.headers, "Subject").unwrap_or(outer),
+        _ => outer,
+    };
+    let (tag, subject) = Tag::parse(&whole_subject);
+    let diff = match &info {
+        _ if tag.is_reply || tag.is_cover_letter() => Ok(Diff::default()),
+        Some(info) => Diff::parse(&info.diff, strip).context("in the decoded diff"),
+        None => Diff::parse(&text, strip),
+    };
+    let diff = diff.with_context(|| format!("{whole_subject:?}"))?;
+    let lacks_diff = tag.part.is_some() && diff.files().is_empty();
+    ensure!(
+        !lacks_diff || tag.is_reply || tag.is_cover_letter(),
+        "{whole_subject:?} holds no diff"
+    );
+    let subject = if subject.is_empty() { name } else { subject }.to_owned();
+    let files_in_diffstat = files_in_diffstat(info.as_ref().map_or(&text, |info| &info.diff));
+    let patch = Patch { name: name.to_owned(), subject, diff, strip, text };
+    let is_patch_file =
+        [".patch", ".diff"].iter().any(|end| name.trim_end_matches(".gz").ends_with(end));
+    Ok(Mail { tag, patch, is_patch_file, files_in_diffstat })
+}
+
+/// Reads the last line such as ` 2 files changed, 3 insertions(+)` above the diff.
+fn files_in_diffstat(text: &[u8]) -> usize {
+    let count = |line| {
+        let (count, rest) = str::from_utf8(line).ok()?.strip_prefix(' ')?.split_once(" file")?;
+        rest.trim_start_matches('s').starts_with(" changed").then(|| count.parse().ok())?
+    };
+    let above = lines(text).take_while(|line| !line.starts_with(b"+++ "));
+    above.filter_map(count).last().unwrap_or(0)
+}
+
+pub fn needs_decoding(text: &[u8]) -> bool {
+    let value = |name| header(text, name).unwrap_or_default().to_ascii_lowercase();
+    let kind = value("Content-Type");
+    kind.contains("multipart")
+        || kind.contains("flowed")
+        || !["", "7bit", "8bit"].contains(&value("Content-Transfer-Encoding").as_str())
+        || value("Subject").contains("=?")
+}
+
+struct Info {
+    headers: Vec<u8>,
+    body: Vec<u8>,
+    diff: Vec<u8>,
+}
+
+fn mailinfo(text: &[u8]) -> Result<Info> {
+    let folder = tempfile::tempdir()?;
+    let headers = Git::outside_repository(folder.path())
+        .args(["mailinfo", "-k", "--encoding=UTF-8", "body", "diff"])
+        .input(text)
+        .run()?;
+    let read = |name| fs::read(folder.path().join(name));
+    Ok(Info { headers, body: read("body")?, diff: unix_newlines(read("diff")?) })
+}

@@ -1,0 +1,79 @@
+//! Source tarballs, unpacked once.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::SystemTime;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::{release, stamp};
+use crate::host::cache::Cache;
+use crate::host::digest::{Digest, Key};
+use crate::host::error::{OrUsage, usage};
+use crate::host::files;
+use crate::host::process;
+use crate::host::progress::Step;
+
+const TREE: &str = "linux";
+
+/// The tree's folder in the cache, and the tarball's digest.
+pub fn unpack(cache: &Cache, tarball: &Path) -> Result<(PathBuf, Digest)> {
+    let digest = memoised_digest(cache, tarball)?;
+    let entry = cache.entry("source", &digest, |entry| {
+        let step = Step::start(format!("Unpacking {}", tarball.display()));
+        let unpacked = entry.join("unpacked");
+        extract(tarball, &unpacked)?;
+        ensure!(memoised_digest(cache, tarball)? == digest, "it changed meanwhile; run again");
+
+        let top = top_folder(&unpacked)?;
+        let release = release::of(&top).or_usage("it does not hold a kernel tree")?;
+        release::supported_version(&release)?;
+        fs::rename(top, entry.join(TREE))?;
+        files::remove(&unpacked)?;
+        files::remove(&entry.join(TREE).join(".git"))?;
+        step.finish();
+        Ok(())
+    })?;
+    Ok((entry.join(TREE), digest))
+}
+
+fn memoised_digest(cache: &Cache, tarball: &Path) -> Result<Digest> {
+    let metadata = tarball.metadata()?;
+    if !metadata.is_file() {
+        return Err(usage("it is neither a folder nor a regular file"));
+    }
+    let digest = || Digest::of_file(tarball).or_usage("it is unreadable");
+    let Some(stamp) = stamp::of(&metadata, SystemTime::now()) else { return digest() };
+    let key = Key::new().with(tarball.as_os_str().as_encoded_bytes()).with(stamp).finish();
+    let save = |entry: &Path| files::replace(&entry.join("sha256"), digest()?);
+    files::read_or_empty(&cache.entry("digest", &key, save)?.join("sha256"))?.parse()
+}
+
+fn extract(tarball: &Path, destination: &Path) -> Result<()> {
+    fs::create_dir(destination)?;
+    let mut tar = Command::new("tar");
+    tar.args(["--extract", "--no-same-owner", "--force-local", "--file"]).arg(tarball);
+    tar.current_dir(destination).env("XZ_OPT", "--threads=0").env("LC_ALL", "C");
+    let output = process::capture(tar.env_remove("TAR_OPTIONS"))?;
+    if output.status.success() {
+        return Ok(());
+    }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let message =
+        format!("tar failed ({}): {}", output.status, stderr.lines().next().unwrap_or(""));
+    let host_troubles =
+        ["No space left", "quota exceeded", "Wrote only", "Cannot write", "Cannot exec"];
+    let is_hosts_fault =
+        output.status.code().is_none() || host_troubles.iter().any(|text| stderr.contains(text));
+    Err(if is_hosts_fault { anyhow!(message) } else { usage(message) })
+}
+
+/// Release tarballs wrap the tree in one folder; `git archive` does not.
+fn top_folder(unpacked: &Path) -> Result<PathBuf> {
+    let children = fs::read_dir(unpacked)?.collect::<Result<Vec<_>, _>>()?;
+    Ok(match &children[..] {
+        [only] if only.file_type()?.is_dir() => only.path(),
+        _ => unpacked.to_owned(),
+    })
+}

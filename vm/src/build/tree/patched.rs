@@ -1,0 +1,111 @@
+//! A source and a series, kept as the source plus the few files that the series changes.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+use crate::build::patches::Series;
+use crate::build::source::{Manifest, Scope, Source, SourceFile};
+use crate::host::cache::Cache;
+use crate::host::digest::{Digest, Key};
+use crate::host::files::Content;
+
+/// A value exists only if the series applies.
+#[derive(Debug)]
+pub struct PatchedTree<'a> {
+    pub(super) source: &'a Source,
+    pub(super) touched: BTreeSet<String>,
+    /// The touched files that the series does not delete.
+    survivors: Manifest,
+    folder: PathBuf,
+}
+
+impl<'a> PatchedTree<'a> {
+    pub fn new(cache: &Cache, source: &'a Source, series: &Series) -> Result<PatchedTree<'a>> {
+        let touched =
+            series.touched_paths().iter().map(|path| name_of(path)).collect::<Result<_>>()?;
+        let key = Key::new().with(series.digest()).with(inputs(source, &touched)).finish();
+        let entry = cache.entry("patched", &key, |entry| apply(source, series, &touched, entry))?;
+        let survivors = Manifest::load(&entry.join("manifest"))?;
+        Ok(PatchedTree { source, touched, survivors, folder: entry.join("files") })
+    }
+
+    /// Depends on content alone, so rewording or regrouping patches rebuilds nothing.
+    pub fn digest_of(&self, scope: Scope) -> Digest {
+        Key::new()
+            .with(self.source.digest_of(scope))
+            .with_all(self.touched.iter().filter(|name| scope(name)))
+            .with(self.survivors.digest_of(scope))
+            .finish()
+    }
+
+    pub fn read(&self, name: &str) -> Result<Option<Content>> {
+        self.file(name)?.map(SourceFile::load).transpose()
+    }
+
+    /// A file's text, or nothing if there is no such file.
+    pub fn text(&self, name: &str) -> Result<String> {
+        Ok(match self.read(name)? {
+            Some(Content::Plain(bytes) | Content::Executable(bytes)) => {
+                String::from_utf8_lossy(&bytes).into_owned()
+            }
+            Some(Content::Link(_)) | None => String::new(),
+        })
+    }
+
+    /// The files at any depth below `folder`.
+    pub fn names_in(&self, folder: &str) -> Result<BTreeSet<String>> {
+        let (root, prefix) = (self.source.dir(), format!("{folder}/"));
+        let is_below = |name: &&str| name.starts_with(&prefix);
+        let mut names: BTreeSet<String> = match self.source.manifest() {
+            Some(manifest) => manifest.names().filter(is_below).map(String::from).collect(),
+            None => {
+                let entries = WalkDir::new(root.join(folder)).into_iter().flatten();
+                let files = entries.filter(|entry| !entry.file_type().is_dir());
+                files.map(|it| name_of(it.path().strip_prefix(root)?)).collect::<Result<_>>()?
+            }
+        };
+        names.retain(|name| !self.touched.contains(name));
+        names.extend(self.survivors.names().filter(is_below).map(String::from));
+        Ok(names)
+    }
+
+    pub fn file(&self, name: &str) -> Result<Option<SourceFile>> {
+        if self.touched.contains(name) {
+            SourceFile::read(&self.folder.join(name))
+        } else {
+            self.source.file(name)
+        }
+    }
+}
+
+/// Stands for the source's version of the touched files.
+fn inputs(source: &Source, touched: &BTreeSet<String>) -> Digest {
+    let Some(manifest) = source.manifest() else { return source.digest() };
+    let digests = touched.iter().map(|name| manifest.get(name).map_or("", Digest::as_str));
+    Key::new().with_all(digests).finish()
+}
+
+fn apply(source: &Source, series: &Series, touched: &BTreeSet<String>, entry: &Path) -> Result<()> {
+    if series.is_empty() {
+        return Manifest::default().save(&entry.join("manifest"));
+    }
+    let applied = series.apply_to_copy(source.dir(), source.release())?;
+    let mut survivors = Vec::new();
+    for name in touched {
+        // Fails if a developer edited the file after it went into the key.
+        source.read(name)?;
+        if let Some(content) = Content::read(&applied.path().join(name))? {
+            content.write(&entry.join("files").join(name))?;
+            survivors.push((name.clone(), content.digest()));
+        }
+    }
+    Manifest::from_iter(survivors).save(&entry.join("manifest"))
+}
+
+fn name_of(path: &Path) -> Result<String> {
+    let name = path.to_str().filter(|name| !name.contains('\n')).map(str::to_owned);
+    name.with_context(|| format!("a patch names {path:?}, which Kbuild cannot handle"))
+}

@@ -1,0 +1,138 @@
+//! Collections of `tools/testing/selftests`, as `make install` lays them out.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::{Platform, clang};
+use crate::build::kernel::KernelSpec;
+use crate::build::tree::{Toolchain, WorkTree};
+use crate::host::Host;
+use crate::host::digest::Key;
+use crate::host::files;
+use crate::host::progress::Step;
+
+pub const FOLDER: &str = "tools/testing/selftests";
+
+/// A collection's own way to run those of its tests that are not executable.
+const LAUNCHER: &str = "./ksft_runner.sh";
+
+pub fn install(host: &Host, kernel_spec: &KernelSpec, collections: &[&str]) -> Result<PathBuf> {
+    let platform = Platform::open(host, kernel_spec.settings.arch)?;
+    let patched = kernel_spec.patched(host)?;
+    let mut has_modules = false;
+    for name in collections {
+        has_modules |=
+            patched.text(&format!("{FOLDER}/{name}/Makefile"))?.contains("TEST_GEN_MODS_DIR");
+    }
+    let kernel = has_modules.then(|| kernel_spec.build(host)).transpose()?;
+    let compiler = Key::new().with(Toolchain::version_of(&platform.compiler())?).finish();
+    let key = Key::new()
+        .with(compiler)
+        .with(patched.digest_of(affects_selftests))
+        .with_all(collections)
+        .with_all(kernel.and_then(|kernel| kernel.identity.build_id));
+
+    let entry = host.cache.entry("kselftest", &key.finish(), |entry| {
+        let kernel_tree = has_modules.then(|| kernel_spec.tree_for_modules(host)).transpose()?;
+        let purpose = format!("kselftest-{}", &compiler.short()[..8]);
+        let tree = WorkTree::open(host, &kernel_spec.source, &purpose)?;
+        tree.sync_to(&patched)?;
+        let title = format!("the kselftests {}", collections.join(", "));
+        let step = Step::start(format!("Building {title}"));
+        let installed = entry.join("kselftest");
+        compile(
+            kernel_spec,
+            &platform,
+            &tree,
+            kernel_tree.as_ref(),
+            collections,
+            &installed,
+            &step,
+        )
+        .with_context(|| format!("cannot build {title}"))?;
+        step.finish();
+        collections.iter().try_for_each(|name| make_runnable(&installed, name))
+    })?;
+    Ok(entry.join("kselftest"))
+}
+
+/// The programs that the tree's own runner would run.
+pub fn programs(installed: &Path, collection: &str) -> Result<Vec<String>> {
+    let list = files::read_or_empty(&installed.join("kselftest-list.txt"))?;
+    let name = |line: &str| Some(line.strip_prefix(collection)?.strip_prefix(':')?.to_owned());
+    Ok(list.lines().filter_map(name).collect())
+}
+
+pub fn launcher(folder: &Path, file: &str) -> Option<&'static str> {
+    (!is_executable(&folder.join(file)) && is_executable(&folder.join(LAUNCHER)))
+        .then_some(LAUNCHER)
+}
+
+fn compile(
+    kernel_spec: &KernelSpec,
+    platform: &Platform,
+    tree: &WorkTree,
+    kernel_tree: Option<&WorkTree>,
+    collections: &[&str],
+    installed: &Path,
+    step: &Step,
+) -> Result<()> {
+    let output = format!("O={}", tree.build_folder().display());
+    let mut make = tree.make_in("", kernel_spec.jobs);
+    make.args([&output, "headers"]).args(platform.make_arguments());
+    tree.run(make, step)?;
+
+    // Few collections tell make which headers they include, so nothing that was built is kept.
+    files::remove(&tree.build_folder().join("kselftest"))?;
+    let mut make = tree.make_in(FOLDER, kernel_spec.jobs);
+    make.args([&output, "SKIP_TARGETS=", "FORCE_TARGETS=1", "install"]);
+    make.arg(format!("TARGETS={}", collections.join(" "))).args(platform.make_arguments());
+    make.env("KSFT_INSTALL_PATH", installed);
+    make.envs(clang().map(|clang| ("CLANG", clang)));
+    make.envs(kernel_tree.map(|tree| ("KDIR", tree.build_folder())));
+    tree.run(make, step)
+}
+
+/// A script that a patch has added without its mode still runs, as under the tree's own runner.
+fn make_runnable(installed: &Path, collection: &str) -> Result<()> {
+    let folder = installed.join(collection);
+    for file in programs(installed, collection)? {
+        let path = folder.join(&file);
+        if path.is_file() && launcher(&folder, &file).is_none() {
+            fs::set_permissions(path, Permissions::from_mode(0o755))?;
+        }
+    }
+    Ok(())
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
+}
+
+/// Some collections include headers and library code of the kernel itself, and `net` generates
+/// code from the netlink specifications.
+fn affects_selftests(name: &str) -> bool {
+    let is_kernel_code =
+        name.ends_with(".c") && !name.starts_with("tools/") && !name.contains("lib/");
+    let is_prose =
+        name.starts_with("Documentation/") && !name.starts_with("Documentation/netlink/");
+    !is_kernel_code && !is_prose && !name.starts_with("tools/perf/")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_collection_can_be_built_from_rebuilds_it() {
+        for name in ["Documentation/netlink/specs/netdev.yaml", "lib/sort.c", "include/uapi/a.h"] {
+            assert!(affects_selftests(name), "{name}");
+        }
+        for name in ["Documentation/index.rst", "mm/memory.c", "tools/perf/perf.c"] {
+            assert!(!affects_selftests(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `bench`: measures the speed targets and says which are met.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::arguments::Arguments;
+use super::options::kernel::KernelOptions;
+use super::options::machine::MachineOptions;
+use crate::bench::{self, Comparison, SpeedTarget, Testbed};
+use crate::build::kernel::KernelSpec;
+use crate::host::Arch;
+use crate::host::Host;
+use crate::host::error::{Status, usage};
+use crate::series::figures;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Measure only the targets whose names contain one of these
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
+
+    /// Print the names of the targets, one a line
+    #[arg(long)]
+    list: bool,
+
+    #[command(flatten)]
+    kernel: KernelOptions,
+
+    #[command(flatten)]
+    machine: MachineOptions,
+}
+
+pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> {
+    // This needs no source, unless one was given.
+    let all = bench::targets_on(args.kernel.arch()?, args.kernel.base(host)?);
+    let targets = select(all, &args.filters)?;
+    if args.list {
+        targets.iter().try_for_each(|target| writeln!(io::stdout(), "{}", target.name))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let bench = args.testbed(host, arguments)?;
+    bench.hardware.check()?;
+    let comparisons = bench.compare(&targets)?;
+    write!(io::stdout(), "{}", bench::table_for(&bench.kernel_spec, &comparisons))?;
+    // A cover letter does not say which config or architecture was measured.
+    if args.kernel.has_default_config()
+        && bench.hardware.arch == Arch::X86_64
+        && args.machine.append.is_empty()
+    {
+        let KernelSpec { series, source, .. } = &bench.kernel_spec;
+        figures::record(host, series, source, &comparisons)?;
+    }
+    let all_met = comparisons.iter().all(Comparison::is_met);
+    Ok(if all_met { Status::Success } else { Status::KernelBad }.into())
+}
+
+impl Args {
+    fn testbed<'a>(&self, host: &'a Host, arguments: &Arguments) -> Result<Testbed<'a>> {
+        let kernel_spec = self.kernel.kernel_spec(host)?;
+        // Some targets put another tree or architecture in their place.
+        let kernel =
+            arguments.declared_by::<KernelOptions>().without(&["kernel_src", "arch", "jobs"]);
+        Ok(Testbed {
+            host,
+            hardware: self.machine.hardware(kernel_spec.settings.arch),
+            kernel_spec,
+            arguments: [kernel.words(), arguments.declared_by::<MachineOptions>().words()].concat(),
+            kernel_src: self.kernel.kernel_src.clone(),
+        })
+    }
+}
+
+fn select(all: &'static [SpeedTarget], filters: &[String]) -> Result<Vec<&'static SpeedTarget>> {
+    let matches = |target: &SpeedTarget, filter: &String| target.name.contains(filter);
+    if let Some(idle) = filters.iter().find(|it| !all.iter().any(|target| matches(target, it))) {
+        return Err(usage(format!("no target matches `{idle}`; `bench --list` names them")));
+    }
+    let wanted =
+        |target: &&SpeedTarget| filters.is_empty() || filters.iter().any(|it| matches(target, it));
+    Ok(all.iter().filter(wanted).collect())
+}

@@ -1,0 +1,86 @@
+//! The command line: a module a command. Options end here, and the stages get plain values.
+
+mod arguments;
+mod bench;
+mod build;
+mod clean;
+mod dist;
+mod doctor;
+mod options;
+mod output;
+mod series;
+mod vm_run;
+mod vm_test;
+mod watch;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::arguments::Arguments;
+use crate::host::cache::Cache;
+use crate::host::{Host, error};
+
+/// Builds a patched Linux kernel, boots it and gives a verdict that can be trusted.
+#[derive(Parser)]
+#[command(version, after_help = error::STATUS_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Build what is stale, boot the kernel and run the tests
+    VmTest(vm_test::Args),
+    /// Run a command in the guest, and pass on its output and exit status
+    VmRun(vm_run::RunArgs),
+    /// Open a shell in the guest, with busybox and perf
+    VmShell(vm_run::ShellArgs),
+    /// Build the kernel or perf, and print its path
+    #[command(subcommand)]
+    Build(build::Command),
+    /// Measure the speed targets; exits 1 if one is missed
+    Bench(bench::Args),
+    /// Name what is missing on this host
+    Doctor(doctor::Args),
+    /// Report what the cache holds, and free it
+    Clean(clean::Args),
+    /// Make a release tarball, and print its path
+    Dist,
+    /// Edit, rebase, check, prove, measure and export a patch series
+    #[command(subcommand)]
+    Series(series::Command),
+}
+
+pub fn main() -> ExitCode {
+    error::exit_code_of(|| {
+        let mut definition = Cli::command();
+        let matches = definition.get_matches_mut();
+        let command = Cli::from_arg_matches(&matches)?.command;
+        let cache = Cache::open()?;
+        let result = dispatch(command, &Arguments::of(&definition, &matches), &cache);
+        cache.trim();
+        result
+    })
+}
+
+fn dispatch(command: Command, arguments: &Arguments, cache: &Cache) -> Result<ExitCode> {
+    // An installed binary unpacks its assets here, and `clean` must work on a full disk.
+    if let Command::Clean(args) = &command {
+        return clean::run(cache, args);
+    }
+    let host = Host::with(cache.clone())?;
+    match command {
+        Command::VmTest(args) => vm_test::run(&host, &args, arguments),
+        Command::VmRun(args) => vm_run::run(&host, &args),
+        Command::VmShell(args) => vm_run::shell(&host, &args),
+        Command::Build(command) => build::build(&host, &command),
+        Command::Bench(args) => bench::run(&host, &args, arguments),
+        Command::Doctor(args) => doctor::run(&host, &args),
+        Command::Dist => dist::run(&host),
+        Command::Clean(_) => unreachable!("handled above"),
+        Command::Series(command) => series::run(&host, &command, arguments),
+    }
+}

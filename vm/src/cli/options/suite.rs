@@ -1,0 +1,43 @@
+//! The options that choose tests.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::guest::GuestOptions;
+use crate::host::error::usage;
+use crate::run::TestPlan;
+use crate::suite::SuiteSpec;
+
+#[derive(Debug, Clone, clap::Args)]
+pub struct SuiteOptions {
+    /// Run the tests whose names contain FILTER or match it as a glob [default: all but those
+    /// that need a long build]
+    #[arg(value_name = "FILTER")]
+    pub filters: Vec<String>,
+
+    /// kselftest:DIR[,DIR…], kunit[:GLOB], perf-test[:FILTER], bpf[:FILTER], or the path of a
+    /// program, with a slash in it; may be repeated [default: main, perfsieve's own tests]
+    #[arg(long, value_name = "SPEC")]
+    suite: Vec<OsString>,
+
+    /// For --suite kunit: a kunitconfig or its folder, here or in the tree; may be repeated
+    #[arg(long, value_name = "PATH", conflicts_with = "kernel_image")]
+    kunitconfig: Vec<PathBuf>,
+
+    #[command(flatten)]
+    pub guest: GuestOptions,
+}
+
+impl SuiteOptions {
+    pub fn plan(&self) -> Result<TestPlan> {
+        let specs = SuiteSpec::parse_all(&self.suite, &self.kunitconfig)?;
+        if !self.kunitconfig.is_empty()
+            && !specs.iter().any(|it| matches!(it, SuiteSpec::Kunit { .. }))
+        {
+            return Err(usage("--kunitconfig needs --suite kunit"));
+        }
+        Ok(TestPlan { specs, filters: self.filters.clone(), setup: self.guest.setup() })
+    }
+}

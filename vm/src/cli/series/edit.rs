@@ -1,0 +1,27 @@
+//! `series edit`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::cli::arguments::Arguments;
+use crate::cli::options::kernel::KernelOptions;
+use crate::host::Host;
+use crate::series::edit;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Start again from the patch files, and keep any unsaved work on a branch
+    #[arg(long)]
+    restart: bool,
+    #[command(flatten)]
+    kernel: KernelOptions,
+}
+
+pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> {
+    let kernel_spec = args.kernel.kernel_spec_to_port(host)?;
+    let workspace = super::workspace(host, &args.kernel)?;
+    let refresh = super::command_line(host, "refresh", arguments);
+    let start = if args.restart { edit::Start::Afresh } else { edit::Start::WhereLeft };
+    edit::run(host, &workspace, kernel_spec, start, &refresh)
+}

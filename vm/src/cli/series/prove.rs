@@ -1,0 +1,37 @@
+//! `series prove`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::build::kernel::KernelChoice;
+use crate::cli::arguments::Arguments;
+use crate::cli::options::suite::SuiteOptions;
+use crate::cli::options::test_request::TestOptions;
+use crate::host::Host;
+use crate::series::prove::{self, ProofRequest};
+
+pub fn run(host: &Host, options: &TestOptions, arguments: &Arguments) -> Result<ExitCode> {
+    let plan = options.suites.plan()?;
+    let tip = || Ok(KernelChoice::Tree(Box::new(super::applicable(host, &options.kernel)?)));
+    let mut tests = options.request(host, plan, tip)?;
+    // A patch to perf shows only if each prefix is tested with its own perf.
+    tests.harness_tools = tests.suite_tools;
+    let folder = options.run.folder(host)?;
+    prove::run(host, ProofRequest { tests, folder, scope: scope(arguments) })
+}
+
+/// The arguments that limit what the proof shows, each after a space. They go into cover letters,
+/// so a file is given by its name alone.
+fn scope(arguments: &Arguments) -> String {
+    let files = arguments.only(&["base_config", "config", "expect"]);
+    let groups = [
+        arguments.only(&["filters"]),
+        arguments.declared_by::<SuiteOptions>().without(&["filters"]),
+        arguments.only(&["tools_from", "kmemleak", "arch", "profile"]),
+        files.map_values(|path| Path::new(path).file_name().unwrap_or(path).into()),
+        arguments.only(&["set", "append"]),
+    ];
+    groups.iter().flat_map(Arguments::words).map(|word| format!(" {}", word.display())).collect()
+}

@@ -1,0 +1,221 @@
+//! `vm-test`: builds what is stale, boots, runs the selected tests and reports.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+
+use super::arguments::Arguments;
+use super::options::guests::GuestCountOptions;
+use super::options::test_request::TestOptions;
+use super::output::{create_report, print, status};
+use super::watch::{self, Inputs};
+use crate::build::Base;
+use crate::build::kernel::{Kernel, KernelChoice};
+use crate::build::tree::Toolchain;
+use crate::host::Host;
+use crate::host::process::describe;
+use crate::host::progress::note;
+use crate::host::run_folder::RunFolder;
+use crate::report::{self, Environment, Format, json, junit, ktap, pretty};
+use crate::run::{Prepared, TestPlan, TestRequest};
+use crate::suite::SuiteSpec;
+use crate::suite::selection::Shard;
+use crate::verdict::{KernelRun, Verdict};
+
+/// The options that change no test's result.
+const NOT_REPRODUCED: &[&str] = &["watch", "shard", "format", "junit", "run_dir", "guests", "jobs"];
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Print the names of the selected tests and stop
+    #[arg(long)]
+    list: bool,
+
+    /// Run again whenever the kernel's tree, the patches, a config or the tests are saved, with
+    /// the tests that failed first
+    #[arg(long, conflicts_with_all = ["list", "run_dir"])]
+    watch: bool,
+
+    /// Run each test N times, and report those whose rounds disagree
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    repeat: u32,
+
+    /// Run only the Ith of N parts of the selection, counting from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+
+    /// What to write to standard output
+    #[arg(long, value_enum, default_value_t = Format::Pretty)]
+    format: Format,
+
+    /// Also write the results to FILE as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+
+    #[command(flatten)]
+    tests: TestOptions,
+
+    #[command(flatten)]
+    guests: GuestCountOptions,
+}
+
+pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> {
+    let options = &args.tests;
+    let plan = options.suites.plan()?;
+    if args.list {
+        return args.print_names(host, plan);
+    }
+    if args.watch && !watch::is_one_round() {
+        return watch::run(host, &args.inputs(host, &plan)?);
+    }
+    // Emptied first, so that no old report outlives a run that gives none.
+    let junit_file = args.junit.as_deref().map(create_report).transpose()?;
+
+    let guests = args.guests.guests(&plan.setup)?;
+    let request = options.request(host, plan, || options.kernel.kernel_choice(host))?;
+    let request = TestRequest { rounds: args.repeat, guests, shard: args.shard, ..request };
+    let mut prepared = request.prepare(host)?;
+    if args.watch {
+        prepared.put_failed_first();
+    }
+    warn_of_stale_lines(&prepared);
+    let TestRequest { plan, kernel, .. } = prepared.request();
+    let folder = options.run.folder_that_may_hold(host, args.junit.as_deref())?;
+    let kernels = kernel.kernels(host)?;
+    let environment = Environment { arch: kernel.arch(), tools: prepared.tools_used() };
+    environment.tools.map_or(Ok(()), |origin| args.show(&pretty::tools(origin)))?;
+
+    let mut runs = Vec::new();
+    for (index, kernel) in kernels.iter().enumerate() {
+        let name = format!("{}-{}", index + 1, kernel.release);
+        let subfolder = (kernels.len() > 1).then(|| folder.subfolder(&name)).transpose()?;
+        let folder = subfolder.as_ref().unwrap_or(&folder);
+        let mut run = prepared.run(kernel, folder, &mut |test| args.show(&pretty::line(test)))?;
+        if let Err(error) = prepared.remember(&run) {
+            note(format_args!("warning: {error:#}"));
+        }
+        args.add_reproduce_commands(host, arguments, kernel, &mut run);
+        args.show(&pretty::machine(environment.arch, &run))?;
+        args.show(&pretty::summary(&run))?;
+        runs.push(run);
+    }
+    args.report(&runs, environment, &folder, junit_file)?;
+    let unfetched = plan.setup.unfetched();
+    unfetched.iter().for_each(|path| note(format_args!("{} was not fetched", path.display())));
+    let fetching = if unfetched.is_empty() { Verdict::Pass } else { Verdict::Unknown };
+    Ok(status(report::verdict(&runs).max(fetching)).into())
+}
+
+impl Args {
+    /// What a developer edits between two runs.
+    fn inputs(&self, host: &Host, plan: &TestPlan) -> Result<Inputs> {
+        let TestOptions { kernel, run, .. } = &self.tests;
+        let mut paths = [&kernel.config[..], &kernel.kernel_image, &run.expect].concat();
+        paths.extend(kernel.base_config.clone());
+        if kernel.kernel_image.is_empty() {
+            paths.extend(kernel.patches_path(host)?);
+        }
+        paths.extend(plan.sources(host));
+        let fetched = plan.setup.fetches.iter().map(|fetch| fetch.destination());
+        let outputs = self.junit.clone().into_iter().chain(fetched).collect();
+        Ok(Inputs { tree: kernel.kernel_src.clone(), paths, outputs })
+    }
+
+    fn print_names(&self, host: &Host, plan: TestPlan) -> Result<ExitCode> {
+        let options = &self.tests;
+        let needs_no_source =
+            |spec: &SuiteSpec| matches!(spec, SuiteSpec::Own(_) | SuiteSpec::Program { .. });
+        let request = if plan.specs.iter().all(needs_no_source) {
+            let arch = options.kernel.arch()?;
+            let no_kernel = KernelChoice::Images(Vec::new(), Base::DEFAULT, arch);
+            TestRequest::new(plan, no_kernel, options.machine.hardware(arch))
+        } else {
+            options.request(host, plan, || options.kernel.kernel_choice(host))?
+        };
+        let tests = TestRequest { shard: self.shard, ..request }.list(host)?;
+        print(&String::from_iter(tests.iter().map(|test| format!("{}\n", test.name))))?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// The pretty report is the result, or else the progress that leads up to one.
+    fn show(&self, text: &str) -> Result<()> {
+        if self.format == Format::Pretty {
+            return print(text);
+        }
+        note(text.trim_end());
+        Ok(())
+    }
+
+    fn report(
+        &self,
+        runs: &[KernelRun],
+        environment: Environment,
+        folder: &RunFolder,
+        junit_file: Option<File>,
+    ) -> Result<()> {
+        if runs.len() > 1 {
+            self.show(&pretty::table(runs))?;
+        }
+        if let Some(mut file) = junit_file {
+            file.write_all(junit::render(runs, environment)?.as_bytes())
+                .context("cannot write the JUnit report")?;
+        }
+        let document = json::render(runs, environment)?;
+        folder.write("results.json", &document)?;
+        note(format_args!("Run folder: {}", folder.path().display()));
+        match self.format {
+            Format::Pretty => Ok(()),
+            Format::Ktap => print(&ktap::render(runs, environment)),
+            Format::Json => print(&document),
+        }
+    }
+
+    fn add_reproduce_commands(
+        &self,
+        host: &Host,
+        arguments: &Arguments,
+        kernel: &Kernel,
+        run: &mut KernelRun,
+    ) {
+        let images = &self.tests.kernel.kernel_image;
+        let mut arguments = arguments.clone().without(NOT_REPRODUCED);
+        if images.len() > 1 {
+            arguments = arguments.with("kernel_image", vec![kernel.image.clone().into()]);
+        }
+        let options = arguments.without(&["filters"]).words();
+        let settings = Vec::from_iter(Toolchain::from_environment().variables());
+        let mut program = host.assets.program().to_string();
+        if images.is_empty() && !settings.is_empty() {
+            program = format!("{} {program}", describe(Command::new("env").args(settings)));
+        }
+        let command = |test: &str| {
+            let mut command = Command::new("vm-test");
+            command.args(&options).args(test.starts_with('-').then_some("--")).arg(test);
+            Some(format!("{program} {}", describe(&command)))
+        };
+        for test in run.tests.iter_mut().filter(|test| test.outcome.verdict() != Verdict::Pass) {
+            test.reproduce = command(&test.name);
+        }
+        // Any test brings on a boot, and what follows the last is likeliest to be its doing.
+        for problem in &mut run.problems {
+            problem.reproduce = run.tests.last().and_then(|test| command(&test.name));
+        }
+    }
+}
+
+/// Other suites are built in part, and their nested results have no names until they run.
+fn warn_of_stale_lines(prepared: &Prepared<'_>) {
+    let TestRequest { plan, expectations, .. } = prepared.request();
+    if !plan.specs.iter().all(|spec| matches!(spec, SuiteSpec::Own(_))) {
+        return;
+    }
+    let suite = prepared.all_tests();
+    for line in expectations.tests() {
+        if !suite.iter().any(|test| line.tests.matches(&test.name)) {
+            note(format_args!("warning: {}: no test matches `{}`", line.origin, line.tests));
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The host: its cache, processes, files and tools. All the other modules stand on this one.
+
+mod arch;
+pub mod assets;
+pub mod cache;
+pub mod digest;
+pub mod error;
+pub mod files;
+pub mod process;
+pub mod progress;
+pub mod run_folder;
+pub mod setup;
+pub mod text;
+
+use anyhow::Result;
+
+pub use self::arch::Arch;
+use self::assets::Assets;
+use self::cache::Cache;
+
+/// What every command starts from.
+#[derive(Debug, Clone)]
+pub struct Host {
+    pub cache: Cache,
+    pub assets: Assets,
+}
+
+impl Host {
+    pub fn with(cache: Cache) -> Result<Host> {
+        let assets = Assets::locate(&cache)?;
+        Ok(Host { cache, assets })
+    }
+}

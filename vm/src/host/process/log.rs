@@ -1,0 +1,125 @@
+//! Long commands, whose output goes to a file and to the progress line.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Group, describe};
+use crate::host::cache::Lock;
+use crate::host::progress::Step;
+
+const EXCERPT_LINES: usize = 8;
+
+/// The log of one job, which may run several commands.
+pub struct Log<'a> {
+    path: PathBuf,
+    file: File,
+    lock: Option<&'a Lock>,
+}
+
+impl<'a> Log<'a> {
+    pub fn create(path: &Path) -> Result<Log<'a>> {
+        let file =
+            File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Log { path: path.to_owned(), file, lock: None })
+    }
+
+    /// Keeps `lock` held for as long as any of the job's processes lives.
+    #[must_use]
+    pub fn holding(self, lock: &'a Lock) -> Log<'a> {
+        Log { lock: Some(lock), ..self }
+    }
+
+    /// Runs a command that must succeed. The error shows its first error and this log's path.
+    pub fn run(&mut self, mut command: Command, step: &Step) -> Result<()> {
+        self.append(format!("$ {}", describe(&command)).as_bytes())?;
+        let program = command.get_program().display().to_string();
+        let (reader, writer) = io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let mut group = Group::spawn_holding(&mut command, self.lock)?;
+        // The command owns the pipe's write end, and the loop below ends only once that is closed.
+        drop(command);
+
+        let mut excerpt = Excerpt::default();
+        for (index, line) in BufReader::new(reader).split(b'\n').enumerate() {
+            let line = line?;
+            self.append(&line)?;
+            let line = String::from_utf8_lossy(&line);
+            step.update(format_args!("[{}] {}", index + 1, line.trim()));
+            excerpt.push(&line);
+        }
+        let status = group.wait()?;
+        let (excerpt, path) = (excerpt.indented(), self.path.display());
+        ensure!(status.success(), "`{program}` failed ({status})\n{excerpt}  Full log: {path}");
+        Ok(())
+    }
+
+    fn append(&mut self, line: &[u8]) -> Result<()> {
+        let written = self.file.write_all(&[line, b"\n"].concat());
+        written.with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+/// The first error and the lines after it or, if nothing looks like one, the last lines.
+#[derive(Default)]
+struct Excerpt {
+    lines: VecDeque<String>,
+    found_error: bool,
+}
+
+impl Excerpt {
+    fn push(&mut self, line: &str) {
+        if !self.found_error && is_error(line) {
+            self.found_error = true;
+            self.lines.clear();
+        }
+        if self.lines.len() == EXCERPT_LINES {
+            if self.found_error {
+                return;
+            }
+            self.lines.pop_front();
+        }
+        self.lines.push_back(line.to_owned());
+    }
+
+    fn indented(&self) -> String {
+        self.lines.iter().map(|line| format!("  {line}\n")).collect()
+    }
+}
+
+fn is_error(line: &str) -> bool {
+    const MARKS: &[&str] =
+        &["error: ", "Error: ", "error[E", "undefined reference", "No space left", ": not found"];
+    MARKS.iter().any(|mark| line.contains(mark))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn excerpt_of(lines: impl IntoIterator<Item = String>) -> Vec<String> {
+        let mut excerpt = Excerpt::default();
+        lines.into_iter().for_each(|line| excerpt.push(&line));
+        excerpt.lines.into()
+    }
+
+    fn noise() -> impl Iterator<Item = String> {
+        (0..20).map(|number| format!("  CC      lib/error-{number}.o"))
+    }
+
+    #[test]
+    fn starts_at_the_first_error() {
+        let errors = ["a.c:1:2: error: first".to_owned(), "b.c:3:4: error: second".to_owned()];
+        let lines = excerpt_of(noise().chain(errors.clone()).chain(noise()));
+        assert_eq!((&lines[..2], lines.len()), (&errors[..], EXCERPT_LINES));
+    }
+
+    #[test]
+    fn falls_back_to_the_last_lines() {
+        assert_eq!(excerpt_of(noise()), noise().skip(20 - EXCERPT_LINES).collect::<Vec<_>>());
+    }
+}

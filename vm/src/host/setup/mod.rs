@@ -1,0 +1,16 @@
+//! What the host must provide, as listed in packages.txt, and how to install what it lacks.
+
+mod cross;
+mod preflight;
+mod probe;
+pub mod source_packages;
+mod system;
+mod table;
+
+pub use self::cross::{foreign_root, spare_rust};
+pub use self::preflight::{
+    check_cross_compiler, check_cross_guest, check_full_perf_libraries, check_kernel_tools,
+};
+pub use self::probe::{Probe, tool};
+pub use self::system::System;
+pub use self::table::{Level, Row, rows};

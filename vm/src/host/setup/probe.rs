@@ -1,0 +1,128 @@
+//! How to tell that the host has something. scripts/lib/needs.sh gives set-up the same answers.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fmt, fs};
+
+use super::cross;
+use crate::host::Arch;
+use crate::host::cache::Cache;
+use crate::host::process;
+
+#[derive(Debug)]
+pub enum Probe {
+    /// Alternatives, separated by `|`.
+    Program(&'static str),
+    Header(&'static str),
+    Library(&'static str),
+    PythonModule(&'static str),
+    /// A branch's source package, or the program that stands in for it.
+    Source {
+        branch: &'static str,
+        or_program: Option<&'static str>,
+    },
+}
+
+/// What a row of packages.txt asks for.
+#[derive(Debug)]
+pub enum Wanted {
+    Probed(Probe),
+    RustLibrary(&'static Arch),
+    Root(&'static Arch),
+}
+
+impl Wanted {
+    pub(super) fn is_met(&self, cache: &Cache) -> bool {
+        match self {
+            Wanted::Probed(probe) => probe.is_met(cache),
+            Wanted::RustLibrary(arch) => cross::has_rust_library(cache, arch),
+            Wanted::Root(arch) => cross::foreign_root(cache, arch).is_some(),
+        }
+    }
+
+    pub(super) fn parse(text: &'static str) -> Option<Wanted> {
+        match text.split_once(':')? {
+            ("rust", arch) => Arch::named(arch).map(Wanted::RustLibrary),
+            ("root", arch) => Arch::named(arch).map(Wanted::Root),
+            _ => Probe::parse(text).map(Wanted::Probed),
+        }
+    }
+}
+
+impl fmt::Display for Wanted {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Wanted::Probed(probe) => probe.fmt(formatter),
+            Wanted::RustLibrary(arch) => write!(formatter, "Rust for {}", arch.rust_target),
+            Wanted::Root(arch) => write!(formatter, "a root folder for {arch}"),
+        }
+    }
+}
+
+/// A program in `PATH`, or among those that scripts/set-up keeps in the cache.
+pub fn tool(cache: &Cache, program: &str) -> Option<PathBuf> {
+    process::which(program).or_else(|| {
+        let folders = fs::read_dir(cache.root().join("tools")).ok()?.flatten();
+        folders.map(|folder| folder.path().join("bin").join(program)).find(|path| path.is_file())
+    })
+}
+
+impl Probe {
+    pub(super) fn is_met(&self, cache: &Cache) -> bool {
+        let has_program = |name| tool(cache, name).is_some();
+        match *self {
+            Probe::Program(names) => names.split('|').any(has_program),
+            Probe::Header(name) => succeeds("gcc", &["-E", "-include", name, "-xc", "/dev/null"]),
+            Probe::Library(name) => has_library(name),
+            Probe::PythonModule(name) => ["/usr/bin/python3", "python3"]
+                .iter()
+                .any(|python| succeeds(python, &["-c", &format!("import {name}")])),
+            Probe::Source { branch, or_program } => {
+                super::source_packages::installed_tarball(cache, branch).is_some()
+                    || or_program.is_some_and(has_program)
+            }
+        }
+    }
+
+    fn parse(text: &'static str) -> Option<Probe> {
+        Some(match text.split_once(':')? {
+            ("program", names) => Probe::Program(names),
+            ("header", name) => Probe::Header(name),
+            ("library", name) => Probe::Library(name),
+            ("python", name) => Probe::PythonModule(name),
+            ("source", words) => {
+                let mut words = words.split('|');
+                Probe::Source { branch: words.next()?, or_program: words.next() }
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Probe::Program(names) => formatter.write_str(&names.replace('|', " or ")),
+            Probe::Header(name) => write!(formatter, "<{name}>"),
+            Probe::Library(name) => write!(formatter, "{name}.so"),
+            Probe::PythonModule(name) => write!(formatter, "Python module {name}"),
+            Probe::Source { branch, .. } => write!(formatter, "Linux {branch} source"),
+        }
+    }
+}
+
+fn succeeds(program: &str, arguments: &[&str]) -> bool {
+    process::stdout(Command::new(program).args(arguments)).is_ok()
+}
+
+/// Looks where bindgen does. Distributions put the version in the name, as in `libclang-19.so.19`.
+fn has_library(name: &str) -> bool {
+    let usual = ["/usr/lib*", "/usr/lib*/*", "/usr/lib*/llvm*/lib", "/usr/local/lib*"];
+    let chosen = env::var("LIBCLANG_PATH").ok();
+    let patterns = usual
+        .into_iter()
+        .chain(chosen.as_deref())
+        .flat_map(|folder| [format!("{folder}/{name}.so*"), format!("{folder}/{name}-[0-9]*.so*")]);
+    let mut matches = patterns.flat_map(|pattern| glob::glob(&pattern)).flatten();
+    matches.next().is_some() || chosen.as_ref().is_some_and(|path| Path::new(path).is_file())
+}

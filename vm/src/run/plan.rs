@@ -1,0 +1,168 @@
+//! Which suites and tests a command runs, and what that asks of the kernel and the guest.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::history::History;
+use super::test_run::SuiteRun;
+use crate::build::kernel::KernelChoice;
+use crate::guest::{Image, Setup, Toolbox};
+use crate::host::Arch;
+use crate::host::Host;
+use crate::host::error::{OrUsage, usage};
+use crate::suite::selection::{Shard, Test, select};
+use crate::suite::{BuildContext, Execution, Suite, SuiteSpec};
+
+#[derive(Debug, Clone)]
+pub struct TestPlan {
+    pub specs: Vec<SuiteSpec>,
+    pub filters: Vec<String>,
+    pub setup: Setup,
+}
+
+/// A suite that has been built, and those of its tests that are to run.
+pub struct Selection {
+    spec: SuiteSpec,
+    pub suite: Box<dyn Suite>,
+    pub tests: Vec<Test>,
+}
+
+impl TestPlan {
+    /// Refuses a wrong call before anything is built, and adds to the kernel what the run needs.
+    pub(super) fn fit(
+        &self,
+        host: &Host,
+        kernel_choice: &mut KernelChoice,
+        suite_tools: &Toolbox,
+    ) -> Result<()> {
+        self.setup.check()?;
+        for spec in &self.specs {
+            spec.check(host, suite_tools)?;
+            kernel_choice.require(self.setup_for(spec)?.kernel_needs(host)?);
+            let needs =
+                kernel_choice.kernel_spec().map(|kernel_spec| spec.kernel_needs(host, kernel_spec));
+            kernel_choice.require(needs.transpose()?.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Builds the suites. Each must have tests, and each filter must match one.
+    pub(super) fn select(&self, context: &BuildContext<'_>) -> Result<Vec<Selection>> {
+        let suites = self.build(context)?;
+        if let Some(empty) = suites.iter().find(|it| it.suite.tests().is_empty()) {
+            return Err(usage(format!("the suite {} has no test", empty.spec.to_arg().display())));
+        }
+        let filters = Vec::from_iter(self.filters.iter().map(|it| widened(it, &suites)));
+        let chosen = select(&all_tests(&suites), &filters).or_usage("cannot select tests")?;
+        Ok(narrowed(suites, chosen))
+    }
+
+    /// Like [`select`](Self::select), for a tree that may not have all the tests yet.
+    pub(super) fn select_existing(&self, context: &BuildContext<'_>) -> Result<Vec<Selection>> {
+        let suites = self.build(context)?;
+        let all = all_tests(&suites);
+        let matches = |filters: &[String]| select(&all, filters).unwrap_or_default();
+        let chosen = match &self.filters[..] {
+            [] => matches(&[]),
+            filters => filters.iter().flat_map(|it| matches(&[widened(it, &suites)])).collect(),
+        };
+        Ok(narrowed(suites, chosen))
+    }
+
+    /// The guest for each selection. Each suite gets guests of its own, with the root that it needs.
+    pub(super) fn suite_runs<'a>(
+        &self,
+        host: &Host,
+        arch: &'static Arch,
+        selections: &'a [Selection],
+    ) -> Result<Vec<SuiteRun<'a>>> {
+        let suite_run = |Selection { spec, suite, tests }: &'a Selection| {
+            let mut image = Image::bare(host, arch)?;
+            suite.equip(tests, &mut image)?;
+            self.setup_for(spec)?.apply(&mut image)?;
+            Ok(SuiteRun { execution: suite.execution(), image, tests })
+        };
+        selections.iter().filter(|it| !it.tests.is_empty()).map(suite_run).collect()
+    }
+
+    /// The files and folders outside the kernel's tree that the tests are made from.
+    pub fn sources(&self, host: &Host) -> Vec<PathBuf> {
+        let of_suites = self.specs.iter().flat_map(|spec| spec.sources(host));
+        of_suites.chain(self.setup.copies.iter().map(|copy| copy.host.clone())).collect()
+    }
+
+    fn build(&self, context: &BuildContext<'_>) -> Result<Vec<Selection>> {
+        let build = |spec: &SuiteSpec| {
+            Ok(Selection { spec: spec.clone(), suite: spec.build(context)?, tests: Vec::new() })
+        };
+        self.specs.iter().map(build).collect()
+    }
+
+    fn setup_for(&self, spec: &SuiteSpec) -> Result<Setup> {
+        let starts_in_current_folder = matches!(spec, SuiteSpec::Program { .. });
+        let mut setup = Setup { starts_in_current_folder, ..self.setup.clone() };
+        if spec.is_from_a_tree() {
+            setup.require_host_root(&format!("--suite {}", spec.to_arg().display()))?;
+        }
+        Ok(setup)
+    }
+}
+
+/// Keeps one shard of the selected tests. Those that one boot runs together stay together.
+pub fn keep_shard(selections: &mut [Selection], shard: Shard) {
+    let mut index = 0;
+    for Selection { suite, tests, .. } in selections {
+        let queue = Vec::from_iter(tests.iter());
+        let (mut rest, mut kept) = (&queue[..], Vec::new());
+        while !rest.is_empty() {
+            let count = match suite.execution() {
+                Execution::Processes(_) => 1,
+                Execution::Boots(boots) => boots.arguments(rest).1,
+            };
+            let (batch, later) = rest.split_at(count);
+            if shard.holds(index) {
+                kept.extend(batch.iter().copied().cloned());
+            }
+            (rest, index) = (later, index + 1);
+        }
+        *tests = kept;
+    }
+}
+
+/// Keeps the order otherwise. The tests that one boot runs together have the kernel's order.
+pub fn put_failed_first(selections: &mut [Selection], history: &History) {
+    for Selection { suite, tests, .. } in selections.iter_mut() {
+        if matches!(suite.execution(), Execution::Processes(_)) {
+            tests.sort_by_key(|test| !history.has_failed(test));
+        }
+    }
+    selections.sort_by_key(|it| !it.tests.iter().any(|test| history.has_failed(test)));
+}
+
+pub fn all_tests(selections: &[Selection]) -> Vec<Test> {
+    selections.iter().flat_map(|it| it.suite.tests()).cloned().collect()
+}
+
+/// A nested result cannot run alone, so its name stands for the test that it is part of.
+fn widened(filter: &str, suites: &[Selection]) -> String {
+    let nesting = suites.iter().filter(|it| !matches!(it.spec, SuiteSpec::Own(_)));
+    let holds = |test: &&Test| {
+        filter
+            .strip_prefix(&test.name)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+    };
+    let holder =
+        nesting.flat_map(|it| it.suite.tests()).filter(holds).max_by_key(|it| it.name.len());
+    holder.map_or(filter, |test| &test.name).to_owned()
+}
+
+/// A test that two suites have runs once.
+fn narrowed(mut suites: Vec<Selection>, chosen: Vec<Test>) -> Vec<Selection> {
+    let mut names: HashSet<_> = chosen.into_iter().map(|test| test.name).collect();
+    for Selection { suite, tests, .. } in &mut suites {
+        tests.extend(suite.tests().iter().filter(|test| names.remove(&test.name)).cloned());
+    }
+    suites
+}

@@ -1,0 +1,186 @@
+//! Collects one kernel's results as they come.
+
+use std::sync::mpsc::SyncSender;
+
+use anyhow::{Context, Result};
+use perfsieve_protocol::Job;
+
+use crate::console::capture::tail;
+use crate::console::kernel_log::Splat;
+use crate::console::session::Stage;
+use crate::host::progress::note;
+use crate::host::run_folder::RunFolder;
+use crate::machine::{Guest, Machine};
+use crate::suite::selection::Test;
+use crate::verdict::expectations::Expectations;
+use crate::verdict::judge::{ParsedOutput, judge_with_parts};
+use crate::verdict::{KernelRun, Outcome, Problem, TestResult};
+
+/// How much guest text one kernel's results hold in memory. Past it, each keeps only its end.
+const TEXT_BUDGET: usize = 6 << 20;
+const TEXT_PAST_BUDGET: usize = 1024;
+
+/// Told of each result as soon as it is known. Traces are decoded only later.
+pub type Observer<'a> = &'a mut dyn FnMut(&TestResult) -> Result<()>;
+
+/// A test, and the round that it is run for.
+pub(super) type TestRound<'a> = (&'a Test, u32);
+
+pub(super) struct Results<'a, 'o> {
+    pub run: KernelRun,
+    pub expectations: &'a Expectations,
+    pub outputs: &'a RunFolder,
+    text_held: usize,
+    recipient: Recipient<'o>,
+}
+
+enum Recipient<'o> {
+    Observer(Observer<'o>),
+    /// The results of the whole run, if these are those of one guest among several.
+    WholeRun(SyncSender<Entry>),
+}
+
+/// What became of one round of a test.
+pub(super) enum Entry {
+    /// The results of its parts, and then its own.
+    Ran(Vec<TestResult>),
+    NotRun(TestResult),
+}
+
+impl<'a, 'o> Results<'a, 'o> {
+    pub fn new(
+        expectations: &'a Expectations,
+        outputs: &'a RunFolder,
+        observer: Observer<'o>,
+    ) -> Self {
+        let recipient = Recipient::Observer(observer);
+        Results { run: KernelRun::default(), expectations, outputs, text_held: 0, recipient }
+    }
+
+    /// Sends each entry to `whole_run`, and keeps only what is said of no test.
+    pub fn of_one_guest(
+        expectations: &'a Expectations,
+        outputs: &'a RunFolder,
+        whole_run: SyncSender<Entry>,
+    ) -> Self {
+        let recipient = Recipient::WholeRun(whole_run);
+        Results { run: KernelRun::default(), expectations, outputs, text_held: 0, recipient }
+    }
+
+    /// Takes over what one guest of several has kept.
+    pub fn absorb(&mut self, guest: KernelRun) {
+        self.run.boots += guest.boots;
+        self.run.version = self.run.version.take().or(guest.version);
+        guest.accelerator.split_terminator("; ").for_each(|it| self.note_accelerator(it));
+        self.add_new(guest.problems, &guest.allowed_splats);
+    }
+
+    /// The host's own failure is a problem too, so that the results so far are still reported.
+    pub fn boot(&mut self, machine: &mut Machine<'_>, jobs: Vec<Job>) -> Option<(Guest, Stage)> {
+        let booted = machine.boot(jobs, &self.expectations.allowed_splats()).inspect_err(|error| {
+            note(format_args!("error: {error:#}"));
+            self.run.problems.push(Problem::of_host(error));
+        });
+        self.run.boots += u32::from(booted.is_ok());
+        booted.ok()
+    }
+
+    /// The report lists each way in which guests ran.
+    pub fn note_accelerator(&mut self, new: &str) {
+        let list = &mut self.run.accelerator;
+        if list.is_empty() {
+            new.clone_into(list);
+        } else if !list.split("; ").any(|known| known == new) {
+            *list = format!("{list}; {new}");
+        }
+    }
+
+    pub fn note_boot(&mut self, boot: &Stage) {
+        let is_silencing = |splat: &&Splat| splat.kind.turns_lockdep_off();
+        if let Some(splat) = boot.splats.iter().find(is_silencing) {
+            note(format_args!("warning: lockdep is off since boot: {}", splat.headline));
+        }
+        self.note_problem(boot, "during boot");
+    }
+
+    /// Lets a guest whose tests are over settle, and notes what that brings out.
+    pub fn finish(&mut self, machine: &Machine<'_>, mut guest: Guest) -> Result<()> {
+        let end = guest.finish_stage(machine.boot_deadline(), &mut |_| Ok(()))?;
+        self.note_problem(&end, "after the last test");
+        Ok(())
+    }
+
+    pub fn record(
+        &mut self,
+        (test, round): TestRound<'_>,
+        stage: &Stage,
+        parsed: ParsedOutput,
+    ) -> Result<()> {
+        let results = judge_with_parts(&test.name, round, stage, parsed, self.expectations);
+        match results.last() {
+            Some(own) if round == 1 => {
+                self.outputs.write(&format!("{}.log", own.name), &own.output)?
+            }
+            Some(own) if own.outcome != Outcome::Pass => {
+                self.outputs.write(&format!("{}.{round}.log", own.name), &own.output)?;
+            }
+            _ => {}
+        }
+        self.enter(Entry::Ran(results))
+    }
+
+    pub fn give_up(&mut self, rounds: &[TestRound<'_>]) -> Result<()> {
+        rounds.iter().try_for_each(|(test, round)| {
+            self.enter(Entry::NotRun(TestResult::not_run(&test.name, *round)))
+        })
+    }
+
+    pub fn enter(&mut self, entry: Entry) -> Result<()> {
+        match (&self.recipient, entry) {
+            (Recipient::WholeRun(whole_run), entry) => {
+                whole_run.send(entry).ok().context("the run has ended")
+            }
+            (_, Entry::Ran(results)) => results.into_iter().try_for_each(|it| self.keep(it)),
+            (_, Entry::NotRun(result)) => {
+                self.run.tests.push(result);
+                Ok(())
+            }
+        }
+    }
+
+    fn note_problem(&mut self, stage: &Stage, when: &str) {
+        self.add_new(Problem::find(stage, when), &stage.splats);
+    }
+
+    /// A kernel that warns while it boots does so at each boot, and once is enough.
+    fn add_new(&mut self, found: impl IntoIterator<Item = Problem>, splats: &[Splat]) {
+        let KernelRun { problems, allowed_splats, .. } = &mut self.run;
+        for problem in found {
+            if !problems.iter().any(|old| problem.repeats(old)) {
+                problems.push(problem);
+            }
+        }
+        for splat in splats.iter().filter(|splat| splat.allowed.is_some()) {
+            if !allowed_splats.iter().any(|old| old.allowed == splat.allowed) {
+                allowed_splats.push(splat.clone());
+            }
+        }
+    }
+
+    fn keep(&mut self, mut result: TestResult) -> Result<()> {
+        // What a passing test said must not crowd out what a failing one will say.
+        let budget = if result.outcome == Outcome::Pass { TEXT_BUDGET / 4 } else { TEXT_BUDGET };
+        let splats = result.splats.iter_mut().map(|splat| &mut splat.text);
+        for text in splats.chain([&mut result.output]) {
+            if self.text_held + text.len() > budget {
+                *text = tail(text, TEXT_PAST_BUDGET);
+            }
+            self.text_held += text.len();
+        }
+        if let Recipient::Observer(observer) = &mut self.recipient {
+            observer(&result)?;
+        }
+        self.run.tests.push(result);
+        Ok(())
+    }
+}
