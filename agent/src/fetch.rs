@@ -23,7 +23,10 @@ pub fn send_one(layout: &Layout, index: usize, port: &Port) -> Result<()> {
     let path = start_folder(layout).join(&layout.fetches[index]);
     let sent = send(port, Piece::Start(index))
         // The link that the user names is followed. Those below it are not.
-        .and_then(|()| send_tree(port, &path, Path::new(""), fs::metadata(&path)))
+        .and_then(|()| match fs::metadata(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => send(port, Piece::Missing),
+            found => send_tree(port, &path, Path::new(""), found),
+        })
         .and_then(|()| send(port, Piece::End));
     sent.with_context(|| format!("cannot send {}", path.display()))
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use perfsieve_protocol::layout::Layout;
-use perfsieve_protocol::{Frame, Job, Status, Streams};
+use perfsieve_protocol::{Job, Status, Streams};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 use rustix::pty::{self, OpenptFlags};
@@ -20,7 +20,8 @@ use crate::link::Port;
 use crate::output::Forwarders;
 use crate::system;
 
-pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Status> {
+/// The inner error says why the job's program could not be executed.
+pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Result<Status, String>> {
     let (program, arguments) = job.argv.split_first().context("a job has no program")?;
     let mut command = Command::new(program);
     system::prepare(command.args(arguments), layout);
@@ -31,10 +32,7 @@ pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Status> {
     drop(command);
     let pid = match spawned {
         Ok(child) => Pid::from_child(&child),
-        Err(error) => {
-            port.send(&Frame::Stderr(format!("cannot run {program}: {error}\n").into_bytes()))?;
-            return Ok(Status::Code(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }));
-        }
+        Err(error) => return Ok(Err(why_not_started(program, &error))),
     };
 
     if let Some(input) = ends.input {
@@ -48,7 +46,17 @@ pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Status> {
         rustix::fs::sync();
     }
     forwarders.finish()?;
-    Ok(status)
+    Ok(Ok(status))
+}
+
+fn why_not_started(program: &str, error: &io::Error) -> String {
+    let exists = program.contains('/') && fs::metadata(program).is_ok();
+    match error.kind() {
+        ErrorKind::NotFound if exists => {
+            format!("cannot run {program:.1000}: the guest lacks its interpreter or its ELF loader")
+        }
+        _ => format!("cannot run {program:.1000}: {error}"),
+    }
 }
 
 /// Init's ends of a job's standard streams.

@@ -62,6 +62,7 @@ fn run() -> Result<()> {
     if pauses {
         Handover { plan, layout, settling: checks.settling, .. } = resume::take_handover(&port)?;
     }
+    resume::date_files().context("cannot set the times of the guest's files")?;
     system::lay_out(&layout)?;
 
     let mut stages = Stages::after_boot(&plan, checks)?;
@@ -69,10 +70,13 @@ fn run() -> Result<()> {
     for (index, job) in plan.jobs.iter().enumerate() {
         port.wait_to_proceed()?;
         port.report(Event::Started { job: index })?;
-        let status = job::run(job, &layout, &port)?;
+        let ended = job::run(job, &layout, &port)?;
         stages.after_job(job)?;
         layout.recurring_fetch.map_or(Ok(()), |it| fetch::send_one(&layout, it, &port))?;
-        port.report(Event::Exited { job: index, status })?;
+        port.report(match ended {
+            Ok(status) => Event::Exited { job: index, status },
+            Err(cause) => Event::NotStarted { job: index, cause },
+        })?;
     }
     fetch::send_all(&layout, &port)?;
     stages.before_done()?;

@@ -3,13 +3,14 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, ErrorKind, Read};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use perfsieve_protocol::handover::{Change, Handover, PAUSED};
-use rustix::time::{ClockId, clock_settime};
+use rustix::fs::{AtFlags, CWD, Timestamps, utimensat};
+use rustix::time::{ClockId, clock_gettime, clock_settime};
 
 use crate::link::Port;
 
@@ -26,6 +27,30 @@ pub fn take_handover(port: &Port) -> Result<Handover> {
     Ok(handover)
 }
 
+/// Gives all that the image holds the present time. Its times would otherwise depend on whether
+/// the guest comes from a snapshot, on that snapshot's age, and on the kernel's config.
+pub fn date_files() -> io::Result<()> {
+    let (root, now) = (Path::new("/"), clock_gettime(ClockId::Realtime));
+    date_folder(
+        root,
+        root.metadata()?.dev(),
+        &Timestamps { last_access: now, last_modification: now },
+    )
+}
+
+fn date_folder(folder: &Path, device: u64, times: &Timestamps) -> io::Result<()> {
+    let date = |path: &Path| utimensat(CWD, path, times, AtFlags::SYMLINK_NOFOLLOW);
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if !entry.file_type()?.is_dir() {
+            date(&entry.path())?;
+        } else if entry.metadata()?.dev() == device {
+            date_folder(&entry.path(), device, times)?;
+        }
+    }
+    Ok(date(folder)?)
+}
+
 fn apply(path: &Path, change: &Change, port: &File) -> io::Result<()> {
     match change {
         Change::Remove if path.symlink_metadata()?.is_dir() => fs::remove_dir(path),
@@ -37,10 +62,7 @@ fn apply(path: &Path, change: &Change, port: &File) -> io::Result<()> {
             if io::copy(&mut port.take(size), &mut file)? != size {
                 return Err(ErrorKind::UnexpectedEof.into());
             }
-            let file = file.into_inner()?;
-            file.set_permissions(Permissions::from_mode(mode))?;
-            // As in the initramfs.
-            file.set_modified(SystemTime::UNIX_EPOCH)
+            file.into_inner()?.set_permissions(Permissions::from_mode(mode))
         }
     }
 }

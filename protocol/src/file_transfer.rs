@@ -28,6 +28,8 @@ pub enum Piece {
     EndOfFile,
     /// Something that has no content to fetch, such as a socket.
     Special(Vec<u8>),
+    /// The guest does not have what is being fetched. Another guest of the run may.
+    Missing,
     Unreadable {
         path: Vec<u8>,
         cause: String,

@@ -92,11 +92,14 @@ pub enum Streams {
 }
 
 /// What the guest reports: `Hello`, then `Started` and `Exited` for each job, then `Done`.
+///
+/// `NotStarted` takes the place of `Exited` if the job's program could not be executed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Event {
     Hello(Identity),
     Started { job: usize },
     Exited { job: usize, status: Status },
+    NotStarted { job: usize, cause: String },
     Done,
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use perfsieve_protocol::{Frame, Status};
 
+use super::start_failure;
 use crate::console::capture::text;
 use crate::console::kernel_log::Splat;
 use crate::console::session::{Ending, Stage};
@@ -50,13 +51,16 @@ pub(super) fn run(guest: &mut Guest, reader: Box<dyn Reader>, limit: Duration) -
             goes_on: false,
         });
     }
-    let stage = finished?;
+    let mut stage = finished?;
     let status = stage.status();
     // A line that a crash has cut short could be taken for another.
     let last = if status.is_some() { lines.end_line() } else { Ok(()) };
     let parsed = last
         .map_or_else(|objection| Claim::Fail(objection).into(), |()| lines.reader.finish(status));
-    Ok(Attempt { stage, parsed, ended: Instant::now(), goes_on: status.is_some() })
+    if let Some(cause) = start_failure::in_output(&stage).filter(|_| parsed.parts.is_empty()) {
+        stage.ending = Ending::NotStarted(cause);
+    }
+    Ok(Attempt { goes_on: stage.guest_is_alive(), stage, parsed, ended: Instant::now() })
 }
 
 struct Lines {

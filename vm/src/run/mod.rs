@@ -14,6 +14,7 @@ mod processes;
 mod queue;
 mod request;
 mod results;
+mod start_failure;
 pub mod terminal;
 mod test_run;
 

@@ -209,8 +209,9 @@ fn kernel_trouble(stage: &Stage) -> Option<(Cause, String)> {
         }
         Ending::Hang(limit) => (Cause::Hang, format!("timed out after {} s", limit.as_secs_f64())),
         Ending::Truncated(reason) => (Cause::Truncated, reason.clone()),
-        Ending::Lost(reason) if splat.is_some() => (Cause::Splat, reason.clone()),
-        Ending::Lost(reason) => (Cause::Machine, reason.clone()),
+        Ending::Lost(reason) | Ending::NotStarted(reason) => {
+            (if splat.is_some() { Cause::Splat } else { Cause::Machine }, reason.clone())
+        }
     };
     match splat {
         Some(splat) => Some((cause, format!("{}; then {reason}", splat.headline))),

@@ -13,7 +13,7 @@ use std::time::Duration;
 use perfsieve_protocol::{Event, Identity, NO_LINK, Plan, Status};
 
 use self::checkpoints::{Console, LogSegment};
-use super::capture::Capture;
+use super::capture::{Capture, text};
 use super::kernel_log::{AllowedSplat, Splat};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -21,6 +21,8 @@ pub enum Ending {
     /// The guest finished booting, or said that it was done.
     Reached,
     Exited(Status),
+    /// The job's program could not start, for this reason. The guest goes on.
+    NotStarted(String),
     Hang(Duration),
     /// The guest reset, powered off or broke the protocol.
     Truncated(String),
@@ -44,7 +46,7 @@ impl Stage {
     }
 
     pub fn guest_is_alive(&self) -> bool {
-        matches!(self.ending, Ending::Reached | Ending::Exited(_))
+        matches!(self.ending, Ending::Reached | Ending::Exited(_) | Ending::NotStarted(_))
     }
 }
 
@@ -99,6 +101,10 @@ impl Session {
             }
             (Awaiting::Exit(running), Event::Exited { job, status }) if job == running => {
                 (Ending::Exited(status), Awaiting::Start(job + 1))
+            }
+            (Awaiting::Exit(running), Event::NotStarted { job, cause }) if job == running => {
+                let cause = text(cause.as_bytes()).replace('\n', " ");
+                (Ending::NotStarted(cause), Awaiting::Start(job + 1))
             }
             (Awaiting::Start(next), Event::Done) if next == self.job_count => {
                 (Ending::Reached, Awaiting::Nothing)

@@ -100,6 +100,7 @@ impl Transfer {
                 self.destination(&path)?;
                 bail!(cause);
             }
+            Piece::Missing => bail!("No such file or directory"),
             Piece::Start(_) => {}
             Piece::End => self.fetch.note_end(self.is_whole),
         }

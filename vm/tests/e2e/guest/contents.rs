@@ -16,17 +16,17 @@ static MODULAR_KERNEL: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 impl Run {
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+    pub(super) fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), contents).unwrap();
     }
 
-    fn write_script(&self, name: &str, text: &str) {
+    pub(super) fn write_script(&self, name: &str, text: &str) {
         self.write(name, text);
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    fn shell(&self, options: &[&str], script: &str) -> Outcome {
+    pub(super) fn shell(&self, options: &[&str], script: &str) -> Outcome {
         Outcome::of(self.command("vm-run").args(options).args(["--", "sh", "-ec", script]))
     }
 }

@@ -11,6 +11,7 @@ mod parallel;
 mod provoked;
 mod reports;
 mod snapshots;
+mod starting;
 mod suites;
 mod tree_suites;
 mod verdicts;

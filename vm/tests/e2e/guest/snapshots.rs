@@ -119,6 +119,27 @@ fn the_guest_has_this_runs_files_and_none_of_the_snapshots() {
 
 #[test]
 #[ignore = "boots a guest"]
+fn files_date_from_this_run_however_they_reached_the_guest() {
+    let own = Own::new();
+    own.0.write("d/kept", "");
+    own.shell(&["--copy", "d:/d"], "true");
+    // The snapshot must grow older than the clock's resolution can hide.
+    std::thread::sleep(Duration::from_secs(3));
+    own.0.write("d/new", "");
+
+    for (flags, from_snapshot) in [(&[][..], true), (&["--fresh-boot"], false)] {
+        let before = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
+        let options = [&["--copy", "d:/d"], flags].concat();
+        let (times, is_restored) = own.shell(&options, "stat -c %Y /d /d/kept /d/new /init");
+        let times = Vec::from_iter(times.lines().map(|time| time.parse::<u64>().unwrap()));
+
+        assert_eq!((is_restored, &times[..]), (from_snapshot, &[times[0]; 4][..]));
+        assert!(times[0] >= before - 1, "{times:?} is before {before}");
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
 fn a_folder_that_the_kernel_itself_makes_outlives_the_files_of_the_snapshot() {
     let own = Own::new();
     fs::write(own.0.path("f"), "").unwrap();
