@@ -2,13 +2,14 @@
 # Installing on Debian and Ubuntu.
 
 install_packages() {
-	as_root $refresh || say "warning: \`$refresh\` failed, so the package lists may be old"
+	[ -n "${lists_are_fresh-}" ] || as_root $refresh || say "warning: \`$refresh\` failed, so the package lists may be old"
+	lists_are_fresh=yes
 	if ! plan=$(simulate "$@"); then
 		install_around_conflict "apt cannot install them:$NEWLINE$plan" "$@"
 	elif [ -n "$(removed_by "$plan")" ]; then
 		install_around_conflict "set-up never removes a package, and apt would remove: $(removed_by "$plan")" "$@"
 	else
-		carry_out "$@"
+		announce_and_install "$@"
 	fi
 }
 
@@ -34,11 +35,11 @@ install_around_conflict() {
 			"then run make again."
 	fi
 	say "Taking$conflicting from $backports, to go with what is installed"
-	[ -z "$ordinary" ] || carry_out $ordinary
-	carry_out -c "$private/apt.conf" -t "$backports" $conflicting
+	[ -z "$ordinary" ] || announce_and_install $ordinary
+	announce_and_install -c "$private/apt.conf" -t "$backports" $conflicting
 }
 
-carry_out() {
+announce_and_install() {
 	name_upgrades "$(simulate "$@" | sed -n 's/^Inst \([^ ]*\) \[\([^]]*\)\] (\([^ ]*\).*/\1 \2 -> \3/p')"
 	run_install "$@"
 }

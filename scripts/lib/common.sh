@@ -14,14 +14,6 @@ source_tarball() {
 	return 1
 }
 
-# usage: split SEPARATOR TEXT
-split() (
-	set -f
-	IFS=$1
-	# shellcheck disable=SC2086 # splitting is the point
-	printf '%s\n' $2
-)
-
 # usage: is_among WORD WORDS
 is_among() {
 	for word in $2; do

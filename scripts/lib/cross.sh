@@ -9,7 +9,7 @@ ROOT_PACKAGES='libc6-dev libcap-dev libelf-dev libssl-dev libtraceevent-dev libz
 
 # The library goes only with the compiler of its own release, and micromamba would mix two:
 # "found invalid metadata files for crate `core`".
-SPARE_RUST_VERSION=1.94.0
+FALLBACK_RUST_VERSION=1.94.0
 
 # Sets $arch to the runner's name for it, and $debian_arch and $rust_target.
 identify_arch() {
@@ -20,28 +20,27 @@ identify_arch() {
 	esac
 }
 
-provide_cross_kit() {
+# usage: install_root ARCH
+install_root() {
 	identify_arch "$1"
-	has_rust_library || provide_rust_library
 	variable=PERFSIEVE_ROOT_$(echo "$arch" | tr '[:lower:]' '[:upper:]')
 	eval "chosen=\${$variable-}"
-	[ -n "$chosen" ] || [ -d "$tools/$arch/root/usr" ] || unpack_root "$tools/$arch/root" ||
+	[ -z "$chosen" ] || fail "$variable names $chosen, which has no folder \`usr\`." \
+		"docs/arm64.md says what it must hold."
+	unpack_root "$tools/$arch/root" ||
 		fail "set-up could not unpack Debian's programs for $arch." \
 			"Name a root folder of your own in $variable; docs/arm64.md says what it must hold."
 }
 
-has_rust_library() {
-	[ -d "$tools/$arch/rust/lib/rustlib/$rust_target" ] ||
-		[ -d "$(rustc --print target-libdir --target "$rust_target")" ]
-}
-
-provide_rust_library() {
+# usage: install_rust_library ARCH
+install_rust_library() {
+	identify_arch "$1"
 	say "Installing Rust's library for $rust_target with rustup"
 	if has rustup && rustup target add "$rust_target"; then return; fi
 	has micromamba || fail "rustup could not add it. Install it as you installed Rust, then run make again."
 	say "Installing another Rust, with that library, from conda-forge into $tools/$arch/rust"
 	micromamba create --quiet --yes --prefix "$tools/$arch/rust" --channel conda-forge \
-		"rust=$SPARE_RUST_VERSION" "rust-std-$rust_target=$SPARE_RUST_VERSION" || fail "micromamba failed; its message is above"
+		"rust=$FALLBACK_RUST_VERSION" "rust-std-$rust_target=$FALLBACK_RUST_VERSION" || fail "micromamba failed; its message is above"
 }
 
 # No package is installed, and none of their scripts runs.

@@ -9,6 +9,16 @@ inputs:
 runs:
   using: composite
   steps:
+    - id: system
+      run: echo "codename=$(. /etc/os-release && echo "$VERSION_CODENAME")" >>"$GITHUB_OUTPUT"
+      shell: sh
+    # Before set-up, which compiles the runner.
+    - uses: actions/cache@v5
+      with:
+        path: |
+          /usr/local/cargo/registry
+          target
+        key: cargo-${{ steps.system.outputs.codename }}-${{ github.job }}-${{ hashFiles('Cargo.lock') }}
     - run: scripts/set-up test
       shell: sh
     # Debian moves these without any change in this repository.
@@ -17,7 +27,6 @@ runs:
         dpkg-query --show gcc clang-19 binutils pahole libc6 >"$RUNNER_TEMP/versions"
         sha256sum "$(scripts/source-tarball 6.1)" "$(scripts/source-tarball 6.12)" >>"$RUNNER_TEMP/versions"
         echo "digest=$(sha256sum <"$RUNNER_TEMP/versions" | cut -c-16)-$FILES" >>"$GITHUB_OUTPUT"
-        echo "system=$(. /etc/os-release && echo "$VERSION_CODENAME")" >>"$GITHUB_OUTPUT"
       env:
         FILES: ${{ hashFiles('patches/**', 'kernel-config/**', 'vm/src/build/**', 'vm/src/host/arch.rs') }}
       shell: sh
@@ -36,9 +45,3 @@ runs:
           ${{ env.PERFSIEVE_CACHE }}/store/kernel-*
           ${{ env.PERFSIEVE_CACHE }}/store/perf-*
         key: kernel-debug-${{ steps.key.outputs.digest }}
-    - uses: actions/cache@v5
-      with:
-        path: |
-          /usr/local/cargo/registry
-          target
-        key: cargo-${{ steps.key.outputs.system }}-${{ github.job }}-${{ hashFiles('Cargo.lock') }}

@@ -8,15 +8,12 @@ use anyhow::Result;
 use super::options::kernel::arch_parser;
 use crate::host::Arch;
 use crate::host::Host;
+use crate::host::cache::Cache;
 use crate::host::error::Status;
-use crate::host::setup::{self, Level, Row, System};
+use crate::host::setup::{self, Level, Probe, Provider, Requirement, System};
 
-const TITLES: &[(Level, &str)] = &[
-    (Level::Main, "vm-test"),
-    (Level::Test, "make test"),
-    (Level::TestAll, "make test-all"),
-    (Level::Optional, "optional"),
-];
+const TITLES: &[(Level, &str)] =
+    &[(Level::Main, "vm-test"), (Level::Test, "make test"), (Level::TestAll, "make test-all")];
 
 const UNTESTED_ON_ARM64: &str = "untested: perfsieve has never run on an arm64 host. That goes for\n  \
     set-up, native builds, KVM and its PMU, --backend virtme-ng, and x86_64 guests.";
@@ -30,16 +27,30 @@ pub struct Args {
     /// The architecture of the guests that `vm-test` is to boot [default: the host's]
     #[arg(long, value_name = "ARCH", value_parser = arch_parser())]
     arch: Option<&'static Arch>,
+
+    /// Only list what scripts/set-up must get for this level
+    #[arg(long, value_name = "LEVEL", value_parser = parse_level, hide = true, conflicts_with = "all")]
+    pub list: Option<Level>,
+}
+
+impl Args {
+    fn guest(&self) -> &'static Arch {
+        self.arch.unwrap_or_else(Arch::default_guest)
+    }
 }
 
 pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     let out = &mut io::stdout();
     let system = System::identify();
-    let guest = args.arch.unwrap_or_else(Arch::default_guest);
-    let missing = system.missing(&host.cache, guest);
+    let missing = system.missing(&host.cache, args.guest(), Level::TestAll);
+    let (optional, required): (Vec<_>, Vec<_>) = missing.iter().partition(|it| it.is_optional);
     for &(level, title) in TITLES {
-        writeln!(out, "{title}: {}", describe(&system, level, &missing))?;
+        let listed: Vec<_> = required.iter().copied().filter(|it| it.level == level).collect();
+        // The command is set-up's for this level, so it also installs what the earlier ones lack.
+        let installed: Vec<_> = missing.iter().filter(|it| it.level <= level).collect();
+        writeln!(out, "{title}: {}", describe(&system, &listed, &installed))?;
     }
+    writeln!(out, "optional: {}", describe(&system, &optional, &optional))?;
     if Arch::ARM64.is_the_hosts() {
         writeln!(out, "{UNTESTED_ON_ARM64}")?;
     }
@@ -47,21 +58,71 @@ pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     writeln!(out, "patches: {}", host.assets.patches().display())?;
 
     // Unlike the lists above, this takes an alternative for what set-up would rather install.
-    let needed = if args.all { Level::Test } else { Level::Main };
-    let can_run = setup::rows(guest).all(|row| row.level > needed || row.is_met(&host.cache));
+    let level = if args.all { Level::Test } else { Level::Main };
+    let can_run = setup::requirements(args.guest())
+        .filter(|it| it.level <= level && !it.is_optional)
+        .all(|it| it.probe.is_met(&host.cache));
     Ok(if can_run { Status::Success } else { Status::NoVerdict }.into())
 }
 
-fn describe(system: &System, level: Level, missing: &[Row]) -> String {
-    let line = |row: &Row| format!("\n  {:<28} {}", row.wanted().to_string(), row.purpose);
-    let list: String = missing.iter().filter(|row| row.level == level).map(line).collect();
-    if list.is_empty() {
+/// Prints what is missing for scripts/set-up, and succeeds however much that is. It writes no file.
+///
+/// Each line starts with `required` or `optional`, and goes on with one of these:
+///
+/// | Words | Meaning |
+/// |---|---|
+/// | `package NAME` | The package manager installs it. |
+/// | `source NAME@SUITE` | A kernel's source, to unpack from another of Debian's suites. |
+/// | `unpackaged PROBE` | No distribution has it. `PROBE` is as in packages.txt. |
+/// | `manual TEXT` | The user must install it. `TEXT` says what it is and what it is for. |
+pub fn list(args: &Args, level: Level) -> Result<ExitCode> {
+    let system = System::identify();
+    let mut lines = Vec::new();
+    for requirement in system.missing(&Cache::unopened()?, args.guest(), level) {
+        let importance = if requirement.is_optional { "optional" } else { "required" };
+        for step in steps_to_get(&system, &requirement) {
+            let line = format!("{importance} {step}\n");
+            if !lines.contains(&line) {
+                lines.push(line);
+            }
+        }
+    }
+    io::stdout().write_all(lines.concat().as_bytes())?;
+    Ok(Status::Success.into())
+}
+
+fn steps_to_get(system: &System, requirement: &Requirement) -> Vec<String> {
+    match (system.provider(requirement), requirement.probe) {
+        (Provider::Packages(names), _) => {
+            names.iter().map(|name| format!("package {name}")).collect()
+        }
+        (Provider::OtherSuite { package, suite }, _) => vec![format!("source {package}@{suite}")],
+        (Provider::Unpackaged, Probe::RustLibrary(arch)) => vec![format!("unpackaged rust:{arch}")],
+        (Provider::Unpackaged, Probe::RootFolder(arch)) => vec![format!("unpackaged root:{arch}")],
+        (Provider::Unpackaged, Probe::Program(name)) => vec![format!("unpackaged program:{name}")],
+        (Provider::Unpackaged | Provider::User, _) => {
+            vec![format!("manual {}", name_and_purpose(requirement))]
+        }
+    }
+}
+
+fn describe(system: &System, listed: &[&Requirement], installed: &[&Requirement]) -> String {
+    if listed.is_empty() {
         return "nothing is missing".to_owned();
     }
-    if level == Level::Optional {
-        return format!("missing{list}");
+    let list: String = listed.iter().map(|it| format!("\n  {}", name_and_purpose(it))).collect();
+    format!("missing{list}{}", system.install_advice(installed))
+}
+
+fn name_and_purpose(requirement: &Requirement) -> String {
+    format!("{:<28} {}", requirement.probe.to_string(), requirement.purpose)
+}
+
+fn parse_level(name: &str) -> Result<Level, &'static str> {
+    match name {
+        "main" => Ok(Level::Main),
+        "test" => Ok(Level::Test),
+        "test-all" => Ok(Level::TestAll),
+        _ => Err("use main, test or test-all"),
     }
-    // As set-up does for this level, the command also installs what the ones before it lack.
-    let so_far: Vec<_> = missing.iter().filter(|row| row.level <= level).collect();
-    format!("missing{list}{}", system.remedy(&so_far))
 }

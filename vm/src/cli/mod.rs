@@ -59,6 +59,10 @@ pub fn main() -> ExitCode {
         let mut definition = Cli::command();
         let matches = definition.get_matches_mut();
         let command = Cli::from_arg_matches(&matches)?.command;
+        // Set-up asks this on a bare machine, where the cache may not be writable yet.
+        if let Command::Doctor(args @ doctor::Args { list: Some(level), .. }) = &command {
+            return doctor::list(args, *level);
+        }
         let cache = Cache::open()?;
         let result = dispatch(command, &Arguments::of(&definition, &matches), &cache);
         cache.trim();

@@ -117,9 +117,9 @@ fn cargo_for(host: &Host, platform: &Platform) -> Command {
         cargo.env("CARGO_ENCODED_RUSTFLAGS", users_flags());
         return cargo;
     };
-    let spare = setup::spare_rust(&host.cache, platform.arch);
-    let mut cargo = Command::new(spare.as_ref().map_or(users, |bin| bin.join("cargo").into()));
-    cargo.envs(spare.map(|bin| ("RUSTC", bin.join("rustc"))));
+    let fallback = setup::fallback_rust(&host.cache, platform.arch);
+    let mut cargo = Command::new(fallback.as_ref().map_or(users, |bin| bin.join("cargo").into()));
+    cargo.envs(fallback.map(|bin| ("RUSTC", bin.join("rustc"))));
 
     let sysroot = format!("--sysroot={}", root.display());
     let linker = format!("-Clinker={}gcc", platform.arch.cross_prefix);

@@ -27,7 +27,7 @@ impl System {
         let programs: Vec<_> = listed.filter_map(|word| word.strip_prefix("program:")).collect();
         toy.shell(&format!(
             "chmod +x stand-in; mkdir bin packages tmp
-             for name in {} id uname rustc rustup micromamba sudo apt-get apt-config dpkg-deb dnf pacman; do
+             for name in {} id rustc rustup micromamba sudo apt-get apt-config dpkg-deb dnf pacman; do
                  ln -sf ../stand-in bin/$name
              done
              for name in {REAL}; do ln -sf \"$(command -v $name)\" bin/; done
@@ -46,8 +46,20 @@ impl System {
     }
 
     fn set_up(&self, arguments: &str) -> Outcome {
-        let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/set-up");
-        self.run(self.0.command("/bin/sh").arg(script).args(arguments.split(' ')))
+        self.run(&mut self.script(arguments))
+    }
+
+    /// Without `PERFSIEVE`, so that cargo's stand-in is asked to compile the runner.
+    fn set_up_with_cargo(&self, arguments: &str) -> Outcome {
+        self.0.shell("ln -sf \"$PERFSIEVE\" runner");
+        self.run(self.script(arguments).env_remove("PERFSIEVE"))
+    }
+
+    fn script(&self, arguments: &str) -> Command {
+        let mut shell = self.0.command("/bin/sh");
+        shell.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/set-up"));
+        shell.args(arguments.split(' '));
+        shell
     }
 
     fn doctor(&self) -> Outcome {
@@ -68,7 +80,7 @@ impl System {
         outcome
     }
 
-    /// What was changed as root.
+    /// What was changed as root, and what cargo compiled.
     fn changes(&self) -> Vec<String> {
         self.0.actions()
     }
@@ -99,6 +111,83 @@ fn set_up_runs_the_command_that_doctor_prints() {
             assert_eq!(system.changes().last(), Some(&command));
         }
     }
+}
+
+#[test]
+fn a_bare_system_gets_a_linker_then_the_runner_then_the_rest() {
+    let system = System::new(DEBIAN_12, &["gcc", "curl", "flex", "sparse"]).with("no-libc", "");
+    system.set_up_with_cargo("test").expect(0);
+    assert_eq!(
+        system.changes(),
+        [
+            "apt-get update",
+            &format!("{APT} gcc libc6-dev ca-certificates"),
+            "cargo build --locked --package perfsieve",
+            &format!("{APT} flex curl ca-certificates sparse"),
+        ]
+    );
+}
+
+#[test]
+fn each_distribution_gets_its_own_c_library_for_the_linker() {
+    for (id, package) in [("ubuntu", "libc6-dev"), ("fedora", "glibc-devel"), ("arch", "glibc")] {
+        let system = System::new(&format!("ID={id}"), &[]).with("no-libc", "");
+        system.set_up_with_cargo("main").expect(0).says(&format!(": {package}\n"));
+        assert_eq!(system.changes().last().unwrap(), "cargo build --package perfsieve");
+    }
+}
+
+#[test]
+fn a_linker_that_cannot_be_installed_is_left_to_the_user() {
+    let without_sudo = System::new(DEBIAN_12, &["sudo", "gcc"]);
+    without_sudo.set_up_with_cargo("main").expect(125).says(&format!("{APT} gcc libc6-dev\n"));
+    let unknown = System::new("ID=gentoo", &["gcc"]);
+    unknown.set_up_with_cargo("main").expect(125).says("not of Toy OS").says("\n  gcc");
+}
+
+#[test]
+fn a_runner_that_gives_no_answer_stops_set_up() {
+    let system = System::new(DEBIAN_12, &["flex"]).with("broken-runner", "");
+    system.set_up_with_cargo("main").expect(125).says("could not compile the runner");
+    let absent = system.run(system.script("main").env("PERFSIEVE", "no/runner"));
+    absent.expect(125).says("could not say what is missing");
+    assert_eq!(system.changes(), ["cargo build --package perfsieve"]);
+}
+
+#[test]
+fn packages_are_installed_without_a_usable_cache() {
+    let system = System::new(DEBIAN_12, &["flex"]).with("cache", "a file");
+    system.set_up("main").expect(0);
+    assert_eq!(system.changes(), ["apt-get update", &format!("{APT} flex")]);
+}
+
+#[test]
+fn make_installs_what_kselftests_need() {
+    let system = System::new(DEBIAN_12, &["rsync"]);
+    assert!(system.doctor().expect(125).stdout.starts_with("vm-test: missing\n  rsync "));
+    system.set_up("main").expect(0).says(&format!("{APT} rsync\n"));
+}
+
+#[test]
+fn an_optional_package_is_installed_if_it_can_be_and_fails_nothing() {
+    let command = format!("{APT} bubblewrap\n");
+    let system = System::new(DEBIAN_12, &["bwrap"]);
+    let report = system.doctor().expect(0).stdout;
+    assert!(report.contains("optional: missing\n  bwrap") && report.contains(&command), "{report}");
+    system.set_up("main").expect(0);
+    assert_eq!(system.changes(), ["apt-get update", command.trim()]);
+
+    for system in [system.with("not-a-sudoer", ""), System::new(DEBIAN_12, &["bwrap", "sudo"])] {
+        system.set_up("main").expect(0).says("going on without bubblewrap").says(&command);
+    }
+    System::new("ID=gentoo", &["bwrap"]).set_up("main").expect(0).says("\n  bwrap");
+}
+
+#[test]
+fn actionlint_is_fetched_only_for_the_checks() {
+    let system = System::new(DEBIAN_12, &["actionlint"]);
+    assert_eq!(system.set_up("main").expect(0).stderr, "");
+    system.set_up("test").expect(0).says("actionlint from conda-forge");
 }
 
 #[test]
@@ -242,12 +331,14 @@ fn rust_comes_from_conda_forge_only_if_rustup_cannot_add_the_target() {
 }
 
 #[test]
-fn an_arm64_host_needs_nothing_of_x86() {
-    let missing = ["qemu-system-x86_64", "qemu-system-aarch64", "qemu-aarch64"];
-    let system = System::new(DEBIAN_12, &missing).with("processor", "aarch64");
-    system.set_up("main").expect(0);
-    assert_eq!(system.changes().last().unwrap(), &format!("{APT} qemu-system-arm"));
-    assert!(!system.0.path("cache/tools").exists());
+fn a_root_that_the_user_names_is_used_or_refused() {
+    let system = System::new(DEBIAN_12, &[]);
+    let root = system.0.path("own root");
+    let set_up = || system.run(system.script("main arm64").env("PERFSIEVE_ROOT_ARM64", &root));
+    set_up().expect(125).says("own root, which has no folder `usr`");
+    fs::create_dir_all(root.join("usr")).unwrap();
+    set_up().expect(0);
+    assert!(!system.0.path("cache/tools/arm64/root").exists());
 }
 
 #[test]

@@ -17,7 +17,12 @@ conflicts() {
 
 case "${0##*/} $*" in
 'id -u') echo 1000 ;;
-'uname -m') cat "$TOY/processor" 2>/dev/null || echo x86_64 ;;
+gcc*' -o '*) [ ! -e "$TOY/no-libc" ] ;;
+'cargo build'*)
+	echo "cargo $*" >>"$TOY_JOURNAL"
+	gcc -xc -o /dev/null - && [ ! -e "$TOY/broken-runner" ]
+	;;
+'cargo xtask'*) shift && exec "$TOY/runner" "$@" ;;
 rustc*) echo "$TOY/rust/$4" ;;
 rustup*) [ ! -e "$TOY/offline" ] && mkdir -p "$TOY/rust/$3" ;;
 micromamba*rust-std*)
@@ -32,7 +37,16 @@ apt-get*--download-only*)
 	tar --create --file zlib.deb ./lib/libz.so.1 ./lib/libz.so
 	;;
 sudo*--assumeno*) plan && exit 1 ;;
-sudo*) echo "$*" | sed 's/^env DEBIAN_FRONTEND=[a-z]* //' >>"$TOY_JOURNAL" ;;
+sudo*)
+	[ ! -e "$TOY/not-a-sudoer" ]
+	echo "$*" | sed 's/^env DEBIAN_FRONTEND=[a-z]* //' >>"$TOY_JOURNAL"
+	for word; do
+		case $word in
+		gcc) ln -s ../stand-in "$TOY/bin/gcc" ;;
+		libc6-dev | glibc-devel | glibc) rm -f "$TOY/no-libc" ;;
+		esac
+	done
+	;;
 apt-get*'--simulate --remove pahole') [ ! -e "$TOY/unmet" ] ;;
 apt-get*--simulate*) if conflicts "$@"; then echo 'Remv qemu-utils [10.0]'; else plan; fi ;;
 apt-get*'Label: Debian') echo file:/own/ ;;

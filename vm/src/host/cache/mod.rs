@@ -48,13 +48,18 @@ pub struct Cache {
 impl Cache {
     /// The cache that the environment names.
     pub fn open() -> Result<Cache> {
+        Cache::at(Cache::unopened()?.root())
+    }
+
+    /// The same cache, only to look into. Nothing is created, so it may not exist.
+    pub fn unopened() -> Result<Cache> {
         let variable =
             |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let root = variable("PERFSIEVE_CACHE")
             .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("perfsieve")))
             .or_else(|| Some(variable("HOME")?.join(".cache/perfsieve")))
             .ok_or_else(|| usage("HOME is not set: name a cache folder in PERFSIEVE_CACHE"))?;
-        Cache::at(&root)
+        Ok(Cache { root, limit: u64::MAX })
     }
 
     pub fn at(root: &Path) -> Result<Cache> {

@@ -12,23 +12,23 @@ use crate::host::process;
 pub fn foreign_root(cache: &Cache, arch: &Arch) -> Option<PathBuf> {
     let variable = format!("PERFSIEVE_ROOT_{}", arch.name.to_uppercase());
     let chosen = env::var_os(variable).filter(|path| !path.is_empty());
-    let root = chosen.map_or_else(|| kit(cache, arch).join("root"), PathBuf::from);
+    let root = chosen.map_or_else(|| tools_folder(cache, arch).join("root"), PathBuf::from);
     root.canonicalize().ok().filter(|root| root.join("usr").is_dir())
 }
 
 /// The programs of the Rust that set-up installs where rustup cannot add a target.
-pub fn spare_rust(cache: &Cache, arch: &Arch) -> Option<PathBuf> {
-    let prefix = kit(cache, arch).join("rust");
+pub fn fallback_rust(cache: &Cache, arch: &Arch) -> Option<PathBuf> {
+    let prefix = tools_folder(cache, arch).join("rust");
     prefix.join("lib/rustlib").join(arch.rust_target).is_dir().then(|| prefix.join("bin"))
 }
 
 pub(super) fn has_rust_library(cache: &Cache, arch: &Arch) -> bool {
     let mut rustc = Command::new("rustc");
     rustc.args(["--print", "target-libdir", "--target", arch.rust_target]);
-    spare_rust(cache, arch).is_some()
+    fallback_rust(cache, arch).is_some()
         || process::text(&mut rustc).is_ok_and(|folder| Path::new(&folder).is_dir())
 }
 
-fn kit(cache: &Cache, arch: &Arch) -> PathBuf {
+fn tools_folder(cache: &Cache, arch: &Arch) -> PathBuf {
     cache.root().join("tools").join(arch.name)
 }

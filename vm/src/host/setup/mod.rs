@@ -7,10 +7,10 @@ pub mod source_packages;
 mod system;
 mod table;
 
-pub use self::cross::{foreign_root, spare_rust};
+pub use self::cross::{fallback_rust, foreign_root};
 pub use self::preflight::{
     check_cross_compiler, check_cross_guest, check_full_perf_libraries, check_kernel_tools,
 };
 pub use self::probe::{Probe, tool};
-pub use self::system::System;
-pub use self::table::{Level, Row, rows};
+pub use self::system::{Provider, System};
+pub use self::table::{Level, Requirement, requirements};

@@ -4,9 +4,8 @@ use std::env;
 
 use anyhow::{Result, ensure};
 
-use super::probe::Wanted;
-use super::table::BuildNeed;
-use super::{Probe, Row, System, rows};
+use super::table::Build;
+use super::{Probe, Requirement, System, requirements};
 use crate::host::Arch;
 use crate::host::cache::Cache;
 use crate::host::process;
@@ -16,57 +15,57 @@ const HEADER_SETTINGS: &[&str] = &["HOSTCC", "HOSTCFLAGS", "LLVM", "PKG_CONFIG_P
 
 /// `config` has a line for each option that the build asks for.
 pub fn check_kernel_tools(cache: &Cache, config: &str) -> Result<()> {
-    let is_needed = |row: &Row| match row.build_need {
-        BuildNeed::Never | BuildNeed::FullPerf | BuildNeed::Guest(_) | BuildNeed::Cross(_) => false,
-        BuildNeed::Kernel => true,
-        BuildNeed::KernelWithOption(name) => {
+    let is_needed = |requirement: &Requirement| match requirement.checked_by {
+        None | Some(Build::FullPerf | Build::Guest(_) | Build::CrossGuest(_)) => false,
+        Some(Build::Kernel) => true,
+        Some(Build::KernelWithOption(name)) => {
             let wanted = format!("CONFIG_{name}=y");
             config.lines().any(|line| line == wanted)
         }
     };
-    check(cache, "a kernel build", |row| is_needed(row) && !is_users_choice(row))
+    check(cache, "a kernel build", |it| is_needed(it) && !is_replaced_by_user(it.probe))
 }
 
 pub fn check_full_perf_libraries(cache: &Cache) -> Result<()> {
-    check(cache, "a full perf", |row| row.build_need == BuildNeed::FullPerf)
+    check(cache, "a full perf", |it| it.checked_by == Some(Build::FullPerf))
 }
 
 /// Passes if `compiler` is not the usual one for `arch`: running that says what is wrong with it.
 pub fn check_cross_compiler(cache: &Cache, arch: &'static Arch, compiler: &str) -> Result<()> {
-    check(cache, &format!("a build for {arch}"), |row| {
-        row.build_need == BuildNeed::Cross(arch)
-            && matches!(row.wanted(), Wanted::Probed(Probe::Program(name)) if name == compiler)
+    check(cache, &format!("a build for {arch}"), |it| {
+        it.checked_by == Some(Build::CrossGuest(arch))
+            && matches!(it.probe, Probe::Program(name) if name == compiler)
     })
 }
 
 /// What it takes to build and list a guest's programs on a host of another architecture.
 pub fn check_cross_guest(cache: &Cache, arch: &'static Arch) -> Result<()> {
     // Distributions keep the cross compiler's headers in different places.
-    check(cache, &format!("a guest for {arch}"), |row| {
-        row.build_need == BuildNeed::Cross(arch)
-            && !matches!(row.wanted(), Wanted::Probed(Probe::Header(_)))
+    check(cache, &format!("a guest for {arch}"), |it| {
+        it.checked_by == Some(Build::CrossGuest(arch)) && !matches!(it.probe, Probe::Header(_))
     })
 }
 
-fn check(cache: &Cache, build: &str, is_needed: impl Fn(&Row) -> bool) -> Result<()> {
-    let missing: Vec<_> =
-        rows(Arch::default_guest()).filter(|row| is_needed(row) && !row.is_met(cache)).collect();
+fn check(cache: &Cache, build: &str, is_needed: impl Fn(&Requirement) -> bool) -> Result<()> {
+    let missing: Vec<_> = requirements(Arch::default_guest())
+        .filter(|it| is_needed(it) && !it.probe.is_met(cache))
+        .collect();
     let list: String =
-        missing.iter().map(|row| format!("\n  {}, which {}", row.wanted(), row.purpose)).collect();
+        missing.iter().map(|it| format!("\n  {}, which {}", it.probe, it.purpose)).collect();
     ensure!(
         missing.is_empty(),
         "{build} needs what this host lacks:{list}{}",
-        System::identify().remedy(&missing.iter().collect::<Vec<_>>())
+        System::identify().install_advice(&missing.iter().collect::<Vec<_>>())
     );
     Ok(())
 }
 
 /// Whether the user's toolchain takes the place of what the probe looks for.
-fn is_users_choice(row: &Row) -> bool {
+fn is_replaced_by_user(probe: Probe) -> bool {
     let is_set = |name: &str| env::var(name).is_ok_and(|value| !value.trim().is_empty());
-    match row.wanted() {
-        Wanted::Probed(Probe::Program("pahole")) => is_set("PAHOLE"),
-        Wanted::Probed(Probe::Header(_)) => {
+    match probe {
+        Probe::Program("pahole") => is_set("PAHOLE"),
+        Probe::Header(_) => {
             HEADER_SETTINGS.iter().copied().any(is_set) || process::which("gcc").is_none()
         }
         _ => false,

@@ -1,4 +1,4 @@
-//! How to tell that the host has something. scripts/lib/needs.sh gives set-up the same answers.
+//! How to tell that the host has something.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -9,7 +9,8 @@ use crate::host::Arch;
 use crate::host::cache::Cache;
 use crate::host::process;
 
-#[derive(Debug)]
+/// What a line of packages.txt asks for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Probe {
     /// Alternatives, separated by `|`.
     Program(&'static str),
@@ -21,42 +22,10 @@ pub enum Probe {
         branch: &'static str,
         or_program: Option<&'static str>,
     },
-}
-
-/// What a row of packages.txt asks for.
-#[derive(Debug)]
-pub enum Wanted {
-    Probed(Probe),
+    /// Rust's standard library for that architecture.
     RustLibrary(&'static Arch),
-    Root(&'static Arch),
-}
-
-impl Wanted {
-    pub(super) fn is_met(&self, cache: &Cache) -> bool {
-        match self {
-            Wanted::Probed(probe) => probe.is_met(cache),
-            Wanted::RustLibrary(arch) => cross::has_rust_library(cache, arch),
-            Wanted::Root(arch) => cross::foreign_root(cache, arch).is_some(),
-        }
-    }
-
-    pub(super) fn parse(text: &'static str) -> Option<Wanted> {
-        match text.split_once(':')? {
-            ("rust", arch) => Arch::named(arch).map(Wanted::RustLibrary),
-            ("root", arch) => Arch::named(arch).map(Wanted::Root),
-            _ => Probe::parse(text).map(Wanted::Probed),
-        }
-    }
-}
-
-impl fmt::Display for Wanted {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Wanted::Probed(probe) => probe.fmt(formatter),
-            Wanted::RustLibrary(arch) => write!(formatter, "Rust for {}", arch.rust_target),
-            Wanted::Root(arch) => write!(formatter, "a root folder for {arch}"),
-        }
-    }
+    /// The programs and libraries of a system of that architecture.
+    RootFolder(&'static Arch),
 }
 
 /// A program in `PATH`, or among those that scripts/set-up keeps in the cache.
@@ -68,7 +37,7 @@ pub fn tool(cache: &Cache, program: &str) -> Option<PathBuf> {
 }
 
 impl Probe {
-    pub(super) fn is_met(&self, cache: &Cache) -> bool {
+    pub fn is_met(&self, cache: &Cache) -> bool {
         let has_program = |name| tool(cache, name).is_some();
         match *self {
             Probe::Program(names) => names.split('|').any(has_program),
@@ -81,10 +50,25 @@ impl Probe {
                 super::source_packages::installed_tarball(cache, branch).is_some()
                     || or_program.is_some_and(has_program)
             }
+            Probe::RustLibrary(arch) => cross::has_rust_library(cache, arch),
+            Probe::RootFolder(arch) => cross::foreign_root(cache, arch).is_some(),
         }
     }
 
-    fn parse(text: &'static str) -> Option<Probe> {
+    /// For a probe with alternatives: the name of the first, and a probe for that alone.
+    pub(super) fn first_choice(&self) -> Option<(&'static str, Probe)> {
+        match *self {
+            Probe::Program(names) => {
+                names.split_once('|').map(|(first, _)| (first, Probe::Program(first)))
+            }
+            Probe::Source { branch, or_program: Some(_) } => {
+                Some((branch, Probe::Source { branch, or_program: None }))
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn parse(text: &'static str) -> Option<Probe> {
         Some(match text.split_once(':')? {
             ("program", names) => Probe::Program(names),
             ("header", name) => Probe::Header(name),
@@ -94,6 +78,8 @@ impl Probe {
                 let mut words = words.split('|');
                 Probe::Source { branch: words.next()?, or_program: words.next() }
             }
+            ("rust", arch) => Probe::RustLibrary(Arch::named(arch)?),
+            ("root", arch) => Probe::RootFolder(Arch::named(arch)?),
             _ => return None,
         })
     }
@@ -107,6 +93,8 @@ impl fmt::Display for Probe {
             Probe::Library(name) => write!(formatter, "{name}.so"),
             Probe::PythonModule(name) => write!(formatter, "Python module {name}"),
             Probe::Source { branch, .. } => write!(formatter, "Linux {branch} source"),
+            Probe::RustLibrary(arch) => write!(formatter, "Rust for {}", arch.rust_target),
+            Probe::RootFolder(arch) => write!(formatter, "a root folder for {arch}"),
         }
     }
 }

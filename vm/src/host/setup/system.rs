@@ -2,7 +2,7 @@
 
 use std::{env, fmt, fs};
 
-use super::table::{BuildNeed, Distribution, Row, distributions, rows};
+use super::table::{Build, Distribution, Level, Requirement, distributions, requirements};
 use crate::host::Arch;
 use crate::host::cache::Cache;
 
@@ -13,9 +13,24 @@ pub struct System {
     distribution: Option<Distribution>,
 }
 
+/// Where a system gets something that it lacks.
+#[derive(Debug)]
+pub enum Provider {
+    Packages(Vec<&'static str>),
+    /// A source package that this release of Debian does not have.
+    OtherSuite {
+        package: &'static str,
+        suite: &'static str,
+    },
+    /// No distribution has a package. Set-up has an installer of its own for most of these.
+    Unpackaged,
+    /// Other distributions have a package, but this one has none or is unknown.
+    User,
+}
+
 /// What to do about some missing things, as lines of text. There are none if no package helps.
 #[derive(Debug)]
-pub struct Remedy(Vec<String>);
+pub struct InstallAdvice(Vec<String>);
 
 impl System {
     pub fn identify() -> System {
@@ -41,26 +56,53 @@ impl System {
     }
 
     /// What set-up would get here. That may be more than a run needs: see `A|B` in packages.txt.
-    pub fn missing(&self, cache: &Cache, guest: &Arch) -> Vec<Row> {
-        let wanted = rows(guest).map(|row| match self.distribution {
-            Some(distribution) => row.narrowed_for(distribution),
-            None => row,
+    pub fn missing(&self, cache: &Cache, guest: &Arch, level: Level) -> Vec<Requirement> {
+        let needed = requirements(guest).filter(|it| it.level <= level);
+        let preferred = needed.map(|it| match self.distribution {
+            Some(distribution) => it.preferred_on(distribution),
+            None => it,
         });
-        wanted.filter(|row| !row.is_met(cache)).collect()
+        preferred.filter(|it| !it.probe.is_met(cache)).collect()
     }
 
-    pub fn remedy(&self, missing: &[&Row]) -> Remedy {
+    pub fn provider(&self, requirement: &Requirement) -> Provider {
+        let Some(column) = self.distribution.and_then(|it| requirement.packages_on(it)) else {
+            let is_packaged = distributions().any(|it| requirement.packages_on(it).is_some());
+            return if is_packaged { Provider::User } else { Provider::Unpackaged };
+        };
+        match column.split_once('@') {
+            None => Provider::Packages(column.split(',').collect()),
+            Some((package, suites)) if suites.split('+').any(|suite| suite == self.codename) => {
+                Provider::Packages(vec![package])
+            }
+            Some((package, suites)) => {
+                Provider::OtherSuite { package, suite: suites.split('+').next().unwrap_or(suites) }
+            }
+        }
+    }
+
+    pub fn install_advice(&self, missing: &[&Requirement]) -> InstallAdvice {
         let Some(distribution) = self.distribution else {
-            return Remedy(vec![format!(
+            return InstallAdvice(vec![format!(
                 "Install those yourself: perfsieve knows the packages of Debian, Ubuntu, Fedora, \
                  Arch and their derivatives, but not of {}.",
                 self.name
             )]);
         };
-        let mut packages = Vec::new();
-        for package in missing.iter().flat_map(|row| self.packages_for(row)) {
-            if !packages.contains(&package) {
-                packages.push(package);
+        let (mut packages, mut unpacked) = (Vec::new(), Vec::new());
+        for requirement in missing {
+            match self.provider(requirement) {
+                Provider::Packages(names) => {
+                    for name in names {
+                        if !packages.contains(&name) {
+                            packages.push(name);
+                        }
+                    }
+                }
+                Provider::OtherSuite { package, suite } => unpacked.push(format!(
+                    "In a checkout, set-up unpacks {package} from Debian's {suite}."
+                )),
+                Provider::Unpackaged | Provider::User => {}
             }
         }
         let sudo = if rustix::process::geteuid().is_root() { "" } else { "sudo " };
@@ -68,37 +110,19 @@ impl System {
         let install = format!("{sudo}{} {}", distribution.install, packages.join(" "));
         let command = format!("On {}: {}{install}", self.name, refresh.unwrap_or_default());
 
-        let elsewhere = missing.iter().filter(|row| self.packages_for(row).is_empty());
-        let unpacked = elsewhere.filter_map(|row| {
-            let (package, suites) = row.cell(distribution)?.split_once('@')?;
-            let suite = suites.split('+').next()?;
-            Some(format!("In a checkout, set-up unpacks {package} from Debian's {suite}."))
-        });
-        let cross = missing.iter().find_map(|row| match row.build_need {
-            BuildNeed::Cross(arch) => {
+        let cross = missing.iter().find_map(|it| match it.checked_by {
+            Some(Build::CrossGuest(arch)) => {
                 Some(format!("In a checkout, `make ARCH={arch}` sets up all that {arch} needs."))
             }
             _ => None,
         });
         let command = (!packages.is_empty()).then_some(command);
-        Remedy(command.into_iter().chain(unpacked).chain(cross).collect())
-    }
-
-    pub(super) fn packages_for(&self, row: &Row) -> Vec<&'static str> {
-        let Some(cell) = self.distribution.and_then(|known| row.cell(known)) else {
-            return Vec::new();
-        };
-        match cell.split_once('@') {
-            None => cell.split(',').collect(),
-            Some((package, suites)) => {
-                suites.split('+').filter(|suite| *suite == self.codename).map(|_| package).collect()
-            }
-        }
+        InstallAdvice(command.into_iter().chain(unpacked).chain(cross).collect())
     }
 }
 
 /// Each line comes after a line break and an indent, to follow a list of what is missing.
-impl fmt::Display for Remedy {
+impl fmt::Display for InstallAdvice {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.iter().try_for_each(|line| write!(formatter, "\n  {line}"))
     }

@@ -1,8 +1,7 @@
-//! The tables that the runner shares with scripts/set-up. Each file's head explains its columns.
+//! Reading packages.txt and distributions.txt. Each file's head explains its columns.
 
-use super::probe::Wanted;
+use super::probe::Probe;
 use crate::host::Arch;
-use crate::host::cache::Cache;
 
 /// Each level needs all that the ones before it do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,23 +9,25 @@ pub enum Level {
     Main,
     Test,
     TestAll,
-    Optional,
 }
 
 /// A line of packages.txt.
 #[derive(Debug, Clone)]
-pub struct Row {
+pub struct Requirement {
+    /// The first level at which set-up installs it.
     pub level: Level,
+    /// Whether set-up and `doctor` succeed without it.
+    pub is_optional: bool,
+    pub probe: Probe,
     pub purpose: &'static str,
-    pub(super) build_need: BuildNeed,
-    probe: &'static str,
-    cells: Vec<&'static str>,
+    pub(super) checked_by: Option<Build>,
+    /// A column for each distribution.
+    packages: Vec<&'static str>,
 }
 
-/// Which build checks for it before it starts.
+/// A build that checks for its requirements before it starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum BuildNeed {
-    Never,
+pub(super) enum Build {
     Kernel,
     /// The option's name, without `CONFIG_`.
     KernelWithOption(&'static str),
@@ -34,7 +35,7 @@ pub(super) enum BuildNeed {
     /// Any guest of that architecture.
     Guest(&'static Arch),
     /// The same, on a host of another.
-    Cross(&'static Arch),
+    CrossGuest(&'static Arch),
 }
 
 /// A line of distributions.txt.
@@ -47,76 +48,93 @@ pub(super) struct Distribution {
 }
 
 /// With the levels that they have for somebody whose guests run `guest`.
-pub fn rows(guest: &Arch) -> impl Iterator<Item = Row> {
-    let parse = |line| Row::parse(line).unwrap_or_else(|| panic!("packages.txt: bad line: {line}"));
-    lines_of(include_str!("../../../packages.txt")).map(parse).filter_map(move |row| {
-        let level = match row.build_need {
-            BuildNeed::Cross(arch) if arch.is_the_hosts() => return None,
-            BuildNeed::Guest(arch) | BuildNeed::Cross(arch) if arch == guest => Level::Main,
-            BuildNeed::Guest(arch) if arch.is_the_hosts() => Level::Test,
-            _ => row.level,
+pub fn requirements(guest: &Arch) -> impl Iterator<Item = Requirement> {
+    requirements_on(Arch::GUESTS.into_iter().find(|arch| arch.is_the_hosts()), guest)
+}
+
+/// `host` is `None` if no guest has the host's architecture.
+fn requirements_on(host: Option<&Arch>, guest: &Arch) -> impl Iterator<Item = Requirement> {
+    let parse =
+        |line| Requirement::parse(line).unwrap_or_else(|| panic!("packages.txt: bad line: {line}"));
+    lines_of(include_str!("../../../packages.txt")).map(parse).filter_map(move |requirement| {
+        let level = match requirement.checked_by {
+            Some(Build::CrossGuest(arch)) if Some(arch) == host => return None,
+            Some(Build::Guest(arch) | Build::CrossGuest(arch)) if arch == guest => Level::Main,
+            Some(Build::Guest(arch)) if Some(arch) == host => Level::Test,
+            _ => requirement.level,
         };
-        Some(Row { level, ..row })
+        Some(Requirement { level, ..requirement })
     })
 }
 
 pub(super) fn distributions() -> impl Iterator<Item = Distribution> {
     lines_of(include_str!("../../../distributions.txt")).enumerate().map(|(column, line)| {
-        let [id, refresh, install] = line.split('|').collect::<Vec<_>>()[..] else {
+        let [id, _c_library, refresh, install] = line.split('|').collect::<Vec<_>>()[..] else {
             panic!("distributions.txt: bad line: {line}")
         };
         Distribution { id, refresh: Some(refresh).filter(|text| !text.is_empty()), install, column }
     })
 }
 
-impl Row {
-    pub fn wanted(&self) -> Wanted {
-        Wanted::parse(self.probe).expect("checked when the row was read")
-    }
-
-    pub fn is_met(&self, cache: &Cache) -> bool {
-        self.wanted().is_met(cache)
-    }
-
-    pub(super) fn cell(&self, distribution: Distribution) -> Option<&'static str> {
-        let cell = self.cells[distribution.column];
-        Some(if cell == "=" { self.cells[0] } else { cell }).filter(|cell| *cell != "-")
+impl Requirement {
+    /// The distribution's column, unless it is `-`.
+    pub(super) fn packages_on(&self, distribution: Distribution) -> Option<&'static str> {
+        let own = self.packages[distribution.column];
+        Some(if own == "=" { self.packages[0] } else { own }).filter(|text| *text != "-")
     }
 
     /// Without the probe's alternatives, if the distribution has a package of its first choice.
-    pub(super) fn narrowed_for(self, distribution: Distribution) -> Row {
-        let first_choice = self.probe.split('|').next().unwrap_or_default();
-        let name = first_choice.split_once(':').unwrap_or_default().1;
-        let is_packaged = self.cell(distribution).is_some_and(|cell| cell.contains(name));
-        if is_packaged { Row { probe: first_choice, ..self } } else { self }
+    pub(super) fn preferred_on(self, distribution: Distribution) -> Requirement {
+        match (self.probe.first_choice(), self.packages_on(distribution)) {
+            (Some((name, probe)), Some(packages)) if packages.contains(name) => {
+                Requirement { probe, ..self }
+            }
+            _ => self,
+        }
     }
 
-    fn parse(mut line: &'static str) -> Option<Row> {
+    fn parse(mut line: &'static str) -> Option<Requirement> {
         let mut word = || {
             let word;
             (word, line) = line.trim_start().split_once(' ')?;
             Some(word)
         };
-        let (level, build_need) = match word()? {
-            "main" => (Level::Main, BuildNeed::Never),
-            "kernel" => (Level::Main, BuildNeed::Kernel),
-            "test" => (Level::Test, BuildNeed::Never),
-            "test-all" => (Level::TestAll, BuildNeed::Never),
-            "full-perf" => (Level::TestAll, BuildNeed::FullPerf),
-            "optional" => (Level::Optional, BuildNeed::Never),
+        let need = word()?;
+        let (level, checked_by) = match need.trim_end_matches('?') {
+            "main" => (Level::Main, None),
+            "kernel" => (Level::Main, Some(Build::Kernel)),
+            "test" => (Level::Test, None),
+            "test-all" => (Level::TestAll, None),
+            "full-perf" => (Level::TestAll, Some(Build::FullPerf)),
             other => match other.split_once(':')? {
-                ("kernel", option) => (Level::Main, BuildNeed::KernelWithOption(option)),
-                ("guest", arch) => (Level::TestAll, BuildNeed::Guest(Arch::named(arch)?)),
-                ("cross", arch) => (Level::TestAll, BuildNeed::Cross(Arch::named(arch)?)),
+                ("kernel", option) => (Level::Main, Some(Build::KernelWithOption(option))),
+                ("guest", arch) => (Level::TestAll, Some(Build::Guest(Arch::named(arch)?))),
+                ("cross", arch) => (Level::TestAll, Some(Build::CrossGuest(Arch::named(arch)?))),
                 _ => return None,
             },
         };
-        let probe = word().filter(|probe| Wanted::parse(probe).is_some())?;
-        let cells = distributions().map(|_| word()).collect::<Option<_>>()?;
-        Some(Row { level, build_need, probe, cells, purpose: line.trim() })
+        let is_optional = need.ends_with('?');
+        let probe = Probe::parse(word()?)?;
+        let packages = distributions().map(|_| word()).collect::<Option<_>>()?;
+        Some(Requirement { level, is_optional, probe, purpose: line.trim(), checked_by, packages })
     }
 }
 
 fn lines_of(table: &str) -> impl Iterator<Item = &str> {
     table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_arm64_host_needs_nothing_of_x86_and_no_cross_tools() {
+        let for_one_arch: Vec<_> = requirements_on(Some(Arch::ARM64), Arch::ARM64)
+            .filter(|it| matches!(it.checked_by, Some(Build::Guest(_) | Build::CrossGuest(_))))
+            .filter(|it| it.level <= Level::Test)
+            .map(|it| it.probe.to_string())
+            .collect();
+        assert_eq!(for_one_arch, ["qemu-system-aarch64"]);
+    }
 }
