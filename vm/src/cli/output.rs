@@ -2,11 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
 use crate::host::error::{OrUsage, Status};
+use crate::host::files::real_path;
 use crate::verdict::Verdict;
 
 /// A reader that has seen enough, such as `head`, changes no verdict.
@@ -18,9 +20,15 @@ pub(super) fn print(text: &str) -> Result<()> {
 }
 
 pub(super) fn create_report(path: &Path) -> Result<File> {
-    let created =
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| File::create(path));
-    created.or_usage(format!("cannot write {}", path.display()))
+    let create = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        // The file's other hard links keep their content.
+        if fs::metadata(path).is_ok_and(|old| old.is_file() && old.nlink() > 1) {
+            fs::remove_file(real_path(path))?;
+        }
+        File::create(path)
+    };
+    create().or_usage(format!("cannot write {}", path.display()))
 }
 
 pub fn status(verdict: Verdict) -> Status {

@@ -10,6 +10,7 @@ use perfsieve_protocol::{Frame, Streams};
 use super::options::guest::GuestOptions;
 use super::options::kernel::KernelOptions;
 use super::options::machine::MachineOptions;
+use super::options::named_files::protect_files;
 use super::options::run::RunOptions;
 use super::options::tools::ToolOptions;
 use super::output::status;
@@ -19,7 +20,7 @@ use crate::host::Arch;
 use crate::host::Host;
 use crate::host::error::Status;
 use crate::host::process::{EphemeralFolder, describe, which};
-use crate::host::progress::note;
+use crate::host::progress::{note, note_once};
 use crate::machine::{Clock, plain_folder};
 use crate::report::pretty;
 use crate::run::command::{Connection, OneCommand};
@@ -130,11 +131,13 @@ pub fn shell(host: &Host, args: &ShellArgs) -> Result<ExitCode> {
 impl GuestArgs {
     fn execute(&self, host: &Host, request: Request) -> Result<ExitCode> {
         let Request { argv, tools, input, streams, is_attended, gdb_socket } = request;
+        let mut setup = self.setup();
+        protect_files(host, (&self.run, &self.kernel, &self.machine), &mut setup)?;
         let expectations = &self.run.expectations(host)?;
         let hardware = &self.run.leaks.added_to(self.machine.hardware(self.kernel.arch()?));
         hardware.check()?;
-        let setup = self.setup();
         setup.check()?;
+        hardware.check_room_for(setup.footprint())?;
         let folder = &self.run.folder(host)?;
         let mut kernel_choice = self.kernel.kernel_choice(host)?;
         kernel_choice.require(setup.kernel_needs(host)?);
@@ -157,17 +160,16 @@ impl GuestArgs {
             Err(error) if is_broken_pipe(&error) => return Ok(BROKEN_PIPE_STATUS.into()),
             other => other?,
         };
+        let unfetched = setup.take_unfetched();
+        unfetched.iter().for_each(|shortfall| note_once(shortfall));
         if let Some(verdict) = finished.problems.iter().map(Problem::verdict).max() {
             let problems = String::from_iter(finished.problems.iter().map(pretty::problem));
-            for path in setup.unfetched() {
-                note(format_args!("{} was not fetched", path.display()));
-            }
             note(format_args!("{problems}Run folder: {}", folder.path().display()));
             return Ok(status(verdict).into());
         }
         let code = finished.status.context("the command never ended")?.shell_code();
-        // Each has been named. A command that failed has the better explanation.
-        if code == 0 && !setup.unfetched().is_empty() {
+        // A command that failed has the better explanation.
+        if code == 0 && !unfetched.is_empty() {
             return Ok(Status::NoVerdict.into());
         }
         Ok(code.into())

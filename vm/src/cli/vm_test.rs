@@ -16,6 +16,7 @@ use crate::build::Base;
 use crate::build::kernel::{Kernel, KernelChoice};
 use crate::build::tree::Toolchain;
 use crate::host::Host;
+use crate::host::named_files::{NamedFiles, Usage};
 use crate::host::process::describe;
 use crate::host::progress::note;
 use crate::host::run_folder::RunFolder;
@@ -64,10 +65,13 @@ pub struct Args {
 
 pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> {
     let options = &args.tests;
-    let plan = options.suites.plan()?;
+    let mut plan = options.suites.plan()?;
     if args.list {
         return args.print_names(host, plan);
     }
+    let mut outputs = NamedFiles::default();
+    outputs.add("--junit", Usage::Report(junit::SIGNATURE), &args.junit);
+    options.protect_files(host, &mut plan, outputs)?;
     if args.watch && !watch::is_one_round() {
         return watch::run(host, &args.inputs(host, &plan)?);
     }
@@ -82,7 +86,7 @@ pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> 
         prepared.put_failed_first();
     }
     warn_of_stale_lines(&prepared);
-    let TestRequest { plan, kernel, .. } = prepared.request();
+    let kernel = &prepared.request().kernel;
     let folder = options.run.folder_that_may_hold(host, args.junit.as_deref())?;
     let kernels = kernel.kernels(host)?;
     let environment = Environment { arch: kernel.arch(), tools: prepared.tools_used() };
@@ -103,10 +107,7 @@ pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> 
         runs.push(run);
     }
     args.report(&runs, environment, &folder, junit_file)?;
-    let unfetched = plan.setup.unfetched();
-    unfetched.iter().for_each(|path| note(format_args!("{} was not fetched", path.display())));
-    let fetching = if unfetched.is_empty() { Verdict::Pass } else { Verdict::Unknown };
-    Ok(status(report::verdict(&runs).max(fetching)).into())
+    Ok(status(report::verdict(&runs)).into())
 }
 
 impl Args {

@@ -4,24 +4,27 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, ensure};
 use walkdir::WalkDir;
 
-use super::Image;
+use super::image::Node;
+use super::{Content, Footprint, Image};
 use crate::host::error::OrUsage;
 use crate::host::progress::note;
 
 /// What init needs, and what its mounts would hide.
 const RESERVED: [&str; 5] = ["dev", "init", "perfsieve", "proc", "sys"];
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct CopySpec {
     pub host: PathBuf,
     /// Relative to where jobs start.
     guest: PathBuf,
+    /// By their paths on the host. Shared by all clones, so that all guests get the same files.
+    nodes: Arc<OnceLock<Vec<(PathBuf, Node)>>>,
 }
 
 impl From<OsString> for CopySpec {
@@ -34,7 +37,7 @@ impl From<OsString> for CopySpec {
             }
             Some(path) => path.to_owned(),
         };
-        CopySpec { host: host.to_owned(), guest }
+        CopySpec { host: host.to_owned(), guest, nodes: Arc::default() }
     }
 }
 
@@ -61,18 +64,27 @@ impl CopySpec {
         fs::metadata(&self.host).map(drop).or_usage(self.complaint())
     }
 
+    /// What cannot be read is left for the copy itself to name.
+    pub(super) fn added_to(&self, footprint: Footprint) -> Footprint {
+        WalkDir::new(&self.host).into_iter().flatten().fold(footprint, |all, entry| {
+            let is_followed = entry.depth() == 0 || entry.file_type().is_file();
+            let file = is_followed.then(|| fs::metadata(entry.path()).ok()).flatten();
+            all.with(entry.path(), file.filter(|it| it.is_file()).map_or(0, |it| it.len()))
+        })
+    }
+
     pub fn provides(&self, program: &str) -> bool {
         self.guest.ends_with(program)
     }
 
     /// Interpreters come last, since one of the copies may be one.
     pub(super) fn add_all(copies: &[CopySpec], image: &mut Image) -> Result<()> {
-        let copy = |spec: &CopySpec| spec.copy(image).or_usage(spec.complaint());
-        let programs = copies.iter().map(copy).collect::<Result<Vec<_>>>()?;
+        let programs = copies.iter().map(|spec| spec.copy(image).or_usage(spec.complaint()));
+        let programs = programs.collect::<Result<Vec<_>>>()?;
         let mut complaints = BTreeSet::new();
         for (spec, programs) in copies.iter().zip(programs) {
-            for program in programs {
-                match image.add_interpreter_of(&program) {
+            for (program, content) in programs {
+                match image.add_interpreter_of(content, program) {
                     Err(error) if program == spec.host => {
                         return Err(error).or_usage(spec.complaint());
                     }
@@ -91,26 +103,23 @@ impl CopySpec {
     }
 
     /// Gives the executable files among those that it copied.
-    fn copy(&self, image: &mut Image) -> Result<Vec<PathBuf>> {
+    fn copy(&self, image: &mut Image) -> Result<Vec<(&Path, &Content)>> {
         let mut programs = Vec::new();
-        for entry in WalkDir::new(&self.host) {
-            let entry = entry?;
-            let (source, is_top) = (entry.path(), entry.depth() == 0);
-            let below = source.strip_prefix(&self.host)?;
-            let guest = image.resolve(&self.guest.join(below));
+        for (source, node) in self.nodes()? {
+            let guest = image.resolve(&self.guest.join(source.strip_prefix(&self.host)?));
             let is_reserved = RESERVED.iter().any(|reserved| guest.starts_with(reserved));
             ensure!(!is_reserved, "the guest needs /{} for itself", guest.display());
-
-            if entry.path_is_symlink() && !is_top {
-                image.add_link(&guest, &fs::read_link(source)?)?;
-            } else if source.is_dir() {
-                image.add_folder(&guest)?;
-            } else {
-                image.add_file(source, &guest)?;
-                if source.metadata()?.permissions().mode() & 0o111 != 0 {
-                    image.add_libraries_of(source)?;
-                    programs.push(source.to_owned());
-                    if let Some(name) = guest.file_name().filter(|_| is_top) {
+            match node {
+                Node::Link(target) => image.add_link(&guest, target)?,
+                Node::Folder => image.add_folder(&guest)?,
+                Node::File(content) if content.mode & 0o111 == 0 => {
+                    image.add_content(content.clone(), &guest)?;
+                }
+                Node::File(content) => {
+                    image.add_content(content.clone(), &guest)?;
+                    image.add_libraries_for(content, source)?;
+                    programs.push((source.as_path(), content));
+                    if let Some(name) = guest.file_name().filter(|_| *source == self.host) {
                         image
                             .add_link(&Path::new("bin").join(name), &Path::new("/").join(&guest))?;
                     }
@@ -118,6 +127,25 @@ impl CopySpec {
             }
         }
         Ok(programs)
+    }
+
+    fn nodes(&self) -> Result<&[(PathBuf, Node)]> {
+        if let Some(nodes) = self.nodes.get() {
+            return Ok(nodes);
+        }
+        let mut nodes = Vec::new();
+        for entry in WalkDir::new(&self.host) {
+            let entry = entry?;
+            let node = match entry.path() {
+                path if entry.path_is_symlink() && entry.depth() > 0 => {
+                    Node::Link(fs::read_link(path)?)
+                }
+                path if path.is_dir() => Node::Folder,
+                path => Node::File(Content::of_users_file(path)?),
+            };
+            nodes.push((entry.into_path(), node));
+        }
+        Ok(self.nodes.get_or_init(|| nodes))
     }
 
     fn complaint(&self) -> String {
@@ -137,8 +165,8 @@ mod tests {
             ("a/b:/c/", "a/b", "/c/b"),
             ("a:b:c", "a:b", "c"),
         ] {
-            let expected = CopySpec { host: host.into(), guest: guest.into() };
-            assert_eq!(CopySpec::from(OsString::from(argument)), expected);
+            let spec = CopySpec::from(OsString::from(argument));
+            assert_eq!((spec.host, spec.guest), (host.into(), guest.into()));
         }
     }
 }

@@ -1,16 +1,14 @@
 //! The guest's file tree.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use perfsieve_protocol::Settings;
 use perfsieve_protocol::layout::{FOREIGN_USR_TAG, HOST_ROOT_TAG};
 
 use super::binaries::Program;
-use super::{Access, Attachments, Binaries, Export, libraries};
+use super::{Access, Attachments, Binaries, Content, Export, Footprint, libraries};
 use crate::build::userspace::Platform;
 use crate::host::Arch;
 use crate::host::Host;
@@ -20,12 +18,13 @@ pub const SUITE_PATH: &str = "/bin/suite";
 
 /// Where the host's loader finds libraries without help.
 const SYSTEM_LIBRARIES: [&str; 4] = ["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+/// Where files change only when a package is installed.
+const SYSTEM: [&str; 5] = ["/bin", "/lib", "/lib64", "/sbin", "/usr"];
 
 #[derive(Debug, Clone)]
 pub(super) enum Node {
     Folder,
-    File { source: PathBuf, mode: u32, size: u64 },
-    Bytes(Vec<u8>),
+    File(Content),
     Link(PathBuf),
 }
 
@@ -59,7 +58,7 @@ impl Image {
             settings: Settings::default(),
             attachments: Attachments::default(),
         };
-        image.insert(Path::new("init"), Node::of_file(&init.path)?)?;
+        image.insert(Path::new("init"), Node::File(Content::of_installed_file(&init.path)?))?;
         image.add_libraries(&init.libraries)?;
         image.for_init = image.nodes.keys().cloned().collect();
         Ok(image)
@@ -76,8 +75,13 @@ impl Image {
         self.add_libraries_of(source)
     }
 
+    /// For a file that nobody edits, such as one in the cache.
     pub fn add_file(&mut self, source: &Path, guest: &Path) -> Result<()> {
-        self.add(guest, Node::of_file(source)?)
+        self.add_content(Content::of_installed_file(source)?, guest)
+    }
+
+    pub(super) fn add_content(&mut self, content: Content, guest: &Path) -> Result<()> {
+        self.add(guest, Node::File(content))
     }
 
     pub fn add_folder(&mut self, guest: &Path) -> Result<()> {
@@ -94,8 +98,16 @@ impl Image {
         self.add_libraries(&libraries::of(&self.platform, program)?)
     }
 
-    pub fn size(&self) -> u64 {
-        self.nodes.values().map(Node::size).sum()
+    /// Like [`add_libraries_of`](Self::add_libraries_of), for a program that may have been saved
+    /// since `content` was read.
+    pub(super) fn add_libraries_for(&mut self, content: &Content, program: &Path) -> Result<()> {
+        self.add_libraries(&content.libraries(|| libraries::of(&self.platform, program))?)
+    }
+
+    pub fn footprint(&self) -> Footprint {
+        self.nodes
+            .iter()
+            .fold(Footprint::default(), |all, (path, node)| all.with(path, node.size()))
     }
 
     /// Whether init needs it, or something in it, to start.
@@ -105,12 +117,13 @@ impl Image {
 
     pub(super) fn add_for_init(&mut self, content: Vec<u8>, guest: &Path) -> Result<()> {
         self.for_init.insert(below_root(guest));
-        self.insert(guest, Node::Bytes(content))
+        self.insert(guest, Node::File(Content::of_bytes(content)))
     }
 
-    pub(super) fn add_stand_in(&mut self, program: &Path, guest: &Path) -> Result<()> {
-        self.insert(guest, Node::of_file(program)?)?;
-        self.add_libraries_of(program)
+    pub(super) fn add_stand_in(&mut self, program: &Path, guest: &Path) -> Result<Content> {
+        let content = self.content_of(program)?;
+        self.insert(guest, Node::File(content.clone()))?;
+        self.add_libraries_for(&content, program).map(|()| content)
     }
 
     pub(super) fn add_stand_in_link(&mut self, guest: &Path, target: &Path) -> Result<()> {
@@ -155,9 +168,11 @@ impl Image {
 
     fn add_libraries(&mut self, libraries: &[PathBuf]) -> Result<()> {
         for library in libraries {
-            self.insert(library, Node::of_file(&self.platform.locate(library))?)?;
-            // The guest has no ld.so.cache, no LD_LIBRARY_PATH and perhaps another $ORIGIN.
             let is_system = SYSTEM_LIBRARIES.iter().any(|folder| library.starts_with(folder));
+            let node = Node::File(self.content_of(&self.platform.locate(library))?);
+            // Even under the host's root, the user's own library must stay as it is now.
+            if is_system { self.insert(library, node) } else { self.add(library, node) }?;
+            // The guest has no ld.so.cache, no LD_LIBRARY_PATH and perhaps another $ORIGIN.
             let add = if is_system { Image::add_stand_in_link } else { Image::add_link };
             let (name, target) = (library.file_name().unwrap_or_default(), below_root(library));
             for folder in ["lib", "lib64"] {
@@ -165,6 +180,15 @@ impl Image {
             }
         }
         Ok(())
+    }
+
+    /// For a library or an interpreter, which may be the system's or of the user's own making.
+    fn content_of(&self, path: &Path) -> Result<Content> {
+        let mut installed = SYSTEM.iter().map(Path::new).chain(self.platform.foreign_root());
+        match installed.any(|folder| path.starts_with(folder)) {
+            true => Content::of_installed_file(path),
+            false => Content::of_users_file(path),
+        }
     }
 
     fn add(&mut self, guest: &Path, node: Node) -> Result<()> {
@@ -194,19 +218,9 @@ impl Image {
 impl Node {
     pub fn size(&self) -> u64 {
         match self {
-            Node::File { size, .. } => *size,
-            Node::Bytes(bytes) => bytes.len() as u64,
+            Node::File(content) => content.size,
             Node::Folder | Node::Link(_) => 0,
         }
-    }
-
-    fn of_file(source: &Path) -> Result<Node> {
-        let metadata =
-            fs::metadata(source).with_context(|| format!("cannot read {}", source.display()))?;
-        ensure!(metadata.is_file(), "{} is not a regular file", source.display());
-        File::open(source).with_context(|| format!("cannot read {}", source.display()))?;
-        let (mode, size) = (metadata.permissions().mode() & 0o777, metadata.len());
-        Ok(Node::File { source: source.to_owned(), mode, size })
     }
 }
 

@@ -1,18 +1,17 @@
 //! What an image holds, so that a guest that booted with one image can be given another.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::io::Write;
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use perfsieve_protocol::Settings;
 use perfsieve_protocol::handover::Change;
 use perfsieve_protocol::layout::Layout;
 use serde::{Deserialize, Serialize};
 
 use super::image::{Image, Node};
-use crate::host::digest::{Digest, Key};
+use crate::host::digest::Key;
 
 /// Init has mounted something over these by the time that it pauses.
 const MOUNT_POINTS: [&str; 3] = ["dev", "proc", "sys"];
@@ -87,11 +86,8 @@ impl Item {
         let (creation, content) = match node {
             Node::Folder => (Change::Folder, None),
             Node::Link(target) => (Change::Link(target.into()), None),
-            Node::Bytes(bytes) => {
-                (Change::File { mode: 0o644, size: bytes.len() as u64 }, Some(Digest::of(bytes)))
-            }
-            &Node::File { ref source, mode, size } => {
-                (Change::File { mode, size }, Some(Digest::of_file(source)?))
+            Node::File(content) => {
+                (Change::File { mode: content.mode, size: content.size }, Some(content.digest()?))
             }
         };
         Ok(Item { creation, content: content.map(|digest| digest.to_string()) })
@@ -105,15 +101,8 @@ impl Update {
 
     pub fn write_files(&self, port: &mut impl Write) -> Result<()> {
         self.files.iter().try_for_each(|node| match node {
-            Node::File { source, size, .. } => copy(source, *size, port),
-            Node::Bytes(bytes) => Ok(port.write_all(bytes)?),
+            Node::File(content) => content.write_to(port),
             Node::Folder | Node::Link(_) => Ok(()),
         })
     }
-}
-
-fn copy(source: &Path, size: u64, port: &mut impl Write) -> Result<()> {
-    let copied = io::copy(&mut File::open(source)?.take(size), port)?;
-    ensure!(copied == size, "{} shrank while it was being copied", source.display());
-    Ok(())
 }

@@ -1,13 +1,14 @@
 //! Programs and scripts, with all that it takes to start them.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use object::Endianness;
+use object::elf::{ELFMAG, FileHeader64};
+use object::read::elf::FileHeader;
 
-use super::Image;
+use super::{Content, Image};
 use crate::host::process;
 
 /// The kernel reads no more of a script's first line, and follows no more interpreters.
@@ -16,20 +17,47 @@ const DEPTH_LIMIT: usize = 4;
 
 const BUSYBOX: &str = "/bin/busybox";
 
+/// Refuses a file that no kernel would execute.
+pub fn check_executable(content: &Content) -> Result<()> {
+    let start = content.start(LINE_LIMIT)?;
+    if start.starts_with(&ELFMAG) {
+        return Ok(());
+    }
+    let is_marked =
+        [&b"\xef\xbb\xbf"[..], b"\xff\xfe", b"\xfe\xff"].map(|it| start.starts_with(it));
+    ensure!(
+        !is_marked.contains(&true),
+        "it starts with a byte order mark; save it as UTF-8 without one"
+    );
+    ensure!(
+        !interpreters_in(&String::from_utf8_lossy(&start))?.is_empty(),
+        "it is no ELF program, and its first line names no interpreter, as #!/bin/sh does"
+    );
+    Ok(())
+}
+
 impl Image {
-    /// Adds a program with its libraries, or a script with its interpreter and busybox.
+    /// Adds a program of the user's with its libraries, or a script with its interpreter and busybox.
     pub fn add_executable(&mut self, source: &Path, guest: &Path) -> Result<()> {
-        self.add_file(source, guest)?;
-        self.add_libraries_of(source)?;
-        self.add_interpreter_of(source)
+        let (content, arch) = (Content::of_users_file(source)?, self.platform.arch);
+        // Whether a 32-bit program runs is up to the kernel.
+        if let Ok(header) = FileHeader64::<Endianness>::parse(&*content.start(LINE_LIMIT)?) {
+            ensure!(
+                header.e_machine(header.endian()?) == arch.elf_machine,
+                "it is a program for another architecture, and the guest runs {arch}"
+            );
+        }
+        self.add_content(content.clone(), guest)?;
+        self.add_libraries_for(&content, source)?;
+        self.add_interpreters(&content, DEPTH_LIMIT)
     }
 
     /// Adds nothing for a file that is no script, but refuses a program that only the host can run.
-    pub(super) fn add_interpreter_of(&mut self, script: &Path) -> Result<()> {
-        if let Some(arch) = self.platform.stranger(script).filter(|arch| arch.is_the_hosts()) {
+    pub(super) fn add_interpreter_of(&mut self, content: &Content, source: &Path) -> Result<()> {
+        if let Some(arch) = self.platform.stranger(source).filter(|arch| arch.is_the_hosts()) {
             bail!("it is a program for {arch}, and the guest runs {}", self.platform.arch);
         }
-        self.add_interpreters(script, DEPTH_LIMIT)
+        self.add_interpreters(content, DEPTH_LIMIT)
     }
 
     /// Stands in for the host's tools, under each name in `/bin` that is still free.
@@ -37,7 +65,7 @@ impl Image {
         if self.has_host_root() || self.holds(Path::new(BUSYBOX)) {
             return Ok(());
         }
-        self.add_stand_in(&self.busybox()?, Path::new(BUSYBOX))
+        self.add_stand_in(&self.busybox()?, Path::new(BUSYBOX)).map(drop)
     }
 
     pub(super) fn add_applet(&mut self, guest: &Path) -> Result<()> {
@@ -45,9 +73,8 @@ impl Image {
         self.add_stand_in_link(guest, Path::new(BUSYBOX))
     }
 
-    fn add_interpreters(&mut self, script: &Path, depth: usize) -> Result<()> {
-        let mut start = Vec::new();
-        File::open(script)?.take(LINE_LIMIT).read_to_end(&mut start)?;
+    fn add_interpreters(&mut self, script: &Content, depth: usize) -> Result<()> {
+        let start = script.start(LINE_LIMIT)?;
         let interpreters = interpreters_in(&String::from_utf8_lossy(&start))?;
         ensure!(depth > 0 || interpreters.is_empty(), "its interpreters are scripts without end");
         for interpreter in interpreters {
@@ -66,9 +93,9 @@ impl Image {
                 _ if self.holds(&guest) && name != "env" => {}
                 _ if name == "sh" => self.add_applet(&guest)?,
                 Some(source) => {
-                    self.add_stand_in(&source, &guest)?;
+                    let content = self.add_stand_in(&source, &guest)?;
                     self.add_stand_in_link(&Path::new("/bin").join(name), &guest)?;
-                    self.add_interpreters(&source, depth - 1)?;
+                    self.add_interpreters(&content, depth - 1)?;
                 }
                 None if !self.has_host_root() && self.is_applet(name)? => {
                     self.add_applet(&guest)?

@@ -1,17 +1,18 @@
 //! What the user asks of the guest, beyond the programs that a command puts in it.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 use perfsieve_protocol::layout::HostRoot;
 
-use super::{CopySpec, Disk, Fetch, Image, Share};
+use super::{CopySpec, Disk, Fetch, Footprint, Image, Share};
 use crate::build::kernel::Config;
 use crate::build::userspace::Platform;
 use crate::host::Host;
 use crate::host::error::{OrUsage, usage};
+use crate::host::named_files::{NamedFiles, Usage};
 
 /// Follow the user's `PATH`, which often lacks the tools that only root can use.
 const SYSTEM_FOLDERS: [&str; 6] =
@@ -101,9 +102,32 @@ impl Setup {
         self.shares.iter().try_for_each(|share| share.add_to(image))
     }
 
-    /// The files of `--fetch` that no guest has brought back whole.
-    pub fn unfetched(&self) -> Vec<&Path> {
-        self.fetches.iter().filter(|it| !it.has_arrived()).map(|it| it.guest.as_path()).collect()
+    /// Adds its own files to `files`, and refuses a call in which an output would overwrite
+    /// another of them. What is fetched later cannot do so either.
+    pub fn protect(&mut self, mut files: NamedFiles) -> Result<()> {
+        files.add("--copy", Usage::Input, self.copies.iter().map(|copy| &copy.host));
+        files.add("--share", Usage::Input, self.shares.iter().map(|share| &share.host));
+        files.add("--modules", Usage::Input, &self.modules);
+        for disk in &self.disks {
+            if let Disk::File(path, _) = disk {
+                files.add(
+                    "--disk",
+                    if disk.is_kept() { Usage::Update } else { Usage::Input },
+                    [path],
+                );
+            }
+        }
+        Fetch::protect(&mut self.fetches, files)
+    }
+
+    /// Of the copies, without reading them.
+    pub fn footprint(&self) -> Footprint {
+        self.copies.iter().fold(Footprint::default(), |all, copy| copy.added_to(all))
+    }
+
+    /// A sentence for each `--fetch` that the guests since the last call have not brought back.
+    pub fn take_unfetched(&self) -> Vec<String> {
+        self.fetches.iter().filter(|it| !it.recurs).filter_map(Fetch::take_shortfall).collect()
     }
 
     fn start_folder(&self) -> Result<Option<PathBuf>> {

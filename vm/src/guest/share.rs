@@ -12,7 +12,7 @@ use crate::host::error::OrUsage;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Share {
-    host: PathBuf,
+    pub(super) host: PathBuf,
     guest: Option<PathBuf>,
 }
 

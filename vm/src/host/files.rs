@@ -95,6 +95,27 @@ pub fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// The absolute path that a write to `path` would reach, whether or not anything is there yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    fn follow(mut real: PathBuf, path: &Path, links_left: &mut u8) -> PathBuf {
+        for component in path.components() {
+            match component {
+                Component::CurDir => {}
+                Component::ParentDir => drop(real.pop()),
+                name => match fs::read_link(real.join(name)) {
+                    Ok(target) if *links_left > 0 => {
+                        *links_left -= 1;
+                        real = follow(real, &target, links_left);
+                    }
+                    _ => real.push(name),
+                },
+            }
+        }
+        real
+    }
+    follow(std::env::current_dir().unwrap_or_default(), path, &mut 40)
+}
+
 /// Resolves `.` and `..` without looking at the host, so no path leaves the root that it starts in.
 pub fn below_root(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();

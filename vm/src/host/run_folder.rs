@@ -15,6 +15,17 @@ use crate::host::error::{OrUsage, usage};
 /// Past this size the console is still scanned, but no longer saved.
 const CONSOLE_CAP: u64 = 64 << 20;
 
+/// What runs put in their folder, apart from numbered subfolders.
+const OWN_NAMES: [&str; 7] = [
+    "config",
+    "console.log",
+    "counters",
+    "qemu-command.txt",
+    "results.json",
+    "tests",
+    "versions.txt",
+];
+
 #[derive(Debug)]
 pub struct RunFolder {
     path: PathBuf,
@@ -47,6 +58,21 @@ impl RunFolder {
         }
         RunFolder::open(std::path::absolute(path)?)
             .or_usage(format!("cannot create {}", path.display()))
+    }
+
+    /// Whether a run may write to this path, which is relative to its folder.
+    pub fn writes(path: &Path) -> bool {
+        let name = path.iter().next().unwrap_or_default().to_string_lossy();
+        let is_number = |text: &str| text.parse::<u32>().is_ok();
+        match name.split_once('-') {
+            _ if OWN_NAMES.contains(&&*name) => true,
+            Some(("guest" | "prefix", number)) => is_number(number),
+            // One kernel of several, such as 2-6.1.195.
+            Some((position, release)) => {
+                is_number(position) && release.split_once('.').is_some_and(|it| is_number(it.0))
+            }
+            None => false,
+        }
     }
 
     pub fn subfolder(&self, name: &str) -> Result<RunFolder> {

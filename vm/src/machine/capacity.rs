@@ -94,7 +94,7 @@ fn fitting(cores: usize, free_bytes: u64, guest_mebibytes: u64) -> usize {
 }
 
 /// The least that the host and any cgroup above this process have left.
-fn free_bytes(root: &Path) -> u64 {
+pub(super) fn free_bytes(root: &Path) -> u64 {
     let read = |path: &Path| fs::read_to_string(path).unwrap_or_default();
     let field = |text: &str, name: &str| {
         let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))?;

@@ -14,6 +14,7 @@ use perfsieve_protocol::handover::{Handover, PAUSED};
 use perfsieve_protocol::{Frame, MAX_PAYLOAD};
 
 use super::qemu::Started;
+use super::relay::FetchClock;
 use super::virtme;
 use crate::console::capture::text;
 use crate::console::kernel_log::Line;
@@ -56,6 +57,7 @@ pub struct Guest {
     last_error: Option<String>,
     /// The console so far, while a pause is awaited.
     transcript: Option<String>,
+    fetch_clock: FetchClock,
     _files: EphemeralFolder,
 }
 
@@ -71,6 +73,7 @@ impl Guest {
         session: Session,
         console: ConsoleLog,
         files: EphemeralFolder,
+        fetch_clock: FetchClock,
     ) -> Result<Guest> {
         let Started { mut group, link, console: lines, pid_file, .. } = started;
         // The bound makes a flooding guest wait for us.
@@ -89,6 +92,7 @@ impl Guest {
             pid_file,
             last_error: None,
             transcript: None,
+            fetch_clock,
             _files: files,
         })
     }
@@ -182,7 +186,10 @@ impl Guest {
                     }
                 }
             }
-            left = left.saturating_sub(before.elapsed().saturating_sub(blocked).min(2 * TICK));
+            match self.fetch_clock.charge(before.elapsed().saturating_sub(blocked).min(2 * TICK)) {
+                Ok(spent) => left = left.saturating_sub(spent),
+                Err(ending) => break ending,
+            }
         };
         let elapsed = started.elapsed();
         self.stop(sink)?;

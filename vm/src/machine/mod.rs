@@ -10,6 +10,7 @@ mod guest;
 mod hardware;
 mod qemu;
 mod relay;
+mod room;
 mod snapshot;
 pub mod virtme;
 
@@ -156,8 +157,10 @@ impl<'a> Machine<'a> {
         self.hardware.timeout.unwrap_or_else(|| self.scaled_deadline() * LONG_JOB_FACTOR)
     }
 
+    /// The default grows with the files, which the kernel unpacks while it boots.
     pub fn boot_deadline(&self) -> Duration {
-        self.hardware.boot_timeout.unwrap_or_else(|| self.scaled_deadline())
+        let default = || self.scaled_deadline() * (1 + self.image_mebibytes() / 512) as u32;
+        self.hardware.boot_timeout.unwrap_or_else(default)
     }
 
     pub fn versions_behind(backend: Backend, arch: &Arch) -> String {
@@ -176,10 +179,8 @@ impl<'a> Machine<'a> {
     /// Past these limits the kernel would fail to boot, and be blamed for it.
     fn check_limits(&self) -> Result<()> {
         const MAX_APPENDED: usize = 1500;
-        let needed = if self.is_debug() { 192 } else { 64 } + self.image_mebibytes();
-        if self.memory() < needed {
-            return Err(usage(format!("this guest needs --memory {needed}M at least")));
-        }
+        let kernel = if self.is_debug() { room::DEBUG_KERNEL } else { room::PLAIN_KERNEL };
+        room::check(self.image.footprint(), kernel, Some(self.memory()))?;
         if self.hardware.append.join(" ").len() > MAX_APPENDED {
             return Err(usage(format!("--append has room for {MAX_APPENDED} bytes")));
         }
@@ -216,9 +217,8 @@ impl<'a> Machine<'a> {
         self.hardware.memory.map_or_else(default, NonZeroU64::get)
     }
 
-    /// The archive and its unpacked files coexist, and the files may take half of the memory left.
     fn image_mebibytes(&self) -> u64 {
-        (3 * self.image.size()) >> 20
+        self.image.footprint().guest_mebibytes()
     }
 
     fn config_value(&self, option: &str) -> Option<&str> {

@@ -8,6 +8,9 @@ use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, Te
 use super::{Environment, Evidence, PROBLEM_NAME, title};
 use crate::verdict::{KernelRun, Outcome, Problem, TestResult, Verdict};
 
+/// Stands near the start of each report.
+pub const SIGNATURE: &str = r#"<testsuites name="perfsieve""#;
+
 pub fn render(runs: &[KernelRun], environment: Environment) -> Result<String> {
     let mut report = Report::new("perfsieve");
     for run in runs {

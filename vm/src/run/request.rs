@@ -14,8 +14,8 @@ use crate::host::run_folder::RunFolder;
 use crate::machine::{Guests, Hardware};
 use crate::suite::BuildContext;
 use crate::suite::selection::{Shard, Test};
-use crate::verdict::KernelRun;
 use crate::verdict::expectations::Expectations;
+use crate::verdict::{KernelRun, Problem};
 
 #[derive(Debug, Clone)]
 pub struct TestRequest {
@@ -58,6 +58,7 @@ impl TestRequest {
     /// Refuses a wrong request before the first long build, and then builds the suites.
     pub fn prepare(mut self, host: &Host) -> Result<Prepared<'_>> {
         self.hardware.check()?;
+        self.hardware.check_room_for(self.plan.setup.footprint())?;
         if self.harness_tools == ToolsFrom::Tree {
             self.expectations.use_the_trees_tools();
         }
@@ -147,8 +148,13 @@ impl<'a> Prepared<'a> {
         let TestRequest { plan, hardware, expectations, rounds, guests, .. } = &self.request;
         let suite_runs = &plan.suite_runs(self.host, hardware.arch, &self.selections)?;
         let (rounds, guests, history) = (*rounds, *guests, &self.history());
-        TestRun { kernel, hardware, suite_runs, rounds, guests, history, expectations, folder }
-            .run(observer)
+        let mut run =
+            TestRun { kernel, hardware, suite_runs, rounds, guests, history, expectations, folder }
+                .run(observer)?;
+        if run.boots > 0 {
+            run.problems.extend(plan.setup.take_unfetched().into_iter().map(Problem::of_fetch));
+        }
+        Ok(run)
     }
 
     /// Keeps each test's time and outcome, by which later runs order their tests.

@@ -8,15 +8,16 @@ use anyhow::Result;
 
 use super::tap::Tap;
 use super::{Execution, Processes, Reader, Suite, Timeout};
-use crate::guest::Image;
+use crate::guest::{Content, Image, check_executable};
 use crate::host::digest::Digest;
 use crate::host::error::{OrUsage, usage};
+use crate::host::files::below_root;
 use crate::suite::selection::Test;
 use crate::verdict::judge::level_name;
 
 pub(super) struct Program {
-    /// The same on the host and in the guest.
     path: PathBuf,
+    content: Content,
     tests: [Test; 1],
 }
 
@@ -33,8 +34,23 @@ impl Program {
         // The folder is resolved and the name is not: a program may act on the name of its link.
         let file_name = path.file_name().unwrap_or_default();
         let folder = path.parent().unwrap_or(path).canonicalize()?;
-        let tests = [Test::named(level_name(test))];
-        Ok(Program { path: folder.join(file_name), tests })
+        let (path, tests) = (folder.join(file_name), [Test::named(level_name(test))]);
+        let content = Content::of_users_file(&path)
+            .and_then(|content| check_executable(&content).map(|()| content))
+            .or_usage(format!("cannot run {name}"))?;
+        Ok(Program { path, content, tests })
+    }
+
+    pub fn digest(&self) -> Result<Digest> {
+        self.content.digest()
+    }
+
+    /// The same as on the host, unless one of the guest's own mounts would hide it there.
+    fn path_in_guest(&self) -> PathBuf {
+        match ["/dev", "/proc", "/sys"].iter().any(|mount| self.path.starts_with(mount)) {
+            true => Path::new("/tmp").join(below_root(&self.path)),
+            false => self.path.clone(),
+        }
     }
 }
 
@@ -46,12 +62,12 @@ impl Suite for Program {
     fn equip(&self, _: &[Test], image: &mut Image) -> Result<()> {
         image.add_busybox()?;
         image
-            .add_executable(&self.path, &self.path)
+            .add_executable(&self.path, &self.path_in_guest())
             .or_usage(format!("cannot run {}", self.path.display()))
     }
 
     fn fingerprint(&self, _: &Test) -> Result<Digest> {
-        Digest::of_file(&self.path)
+        self.digest()
     }
 
     fn execution(&self) -> Execution<'_> {
@@ -61,7 +77,7 @@ impl Suite for Program {
 
 impl Processes for Program {
     fn argv(&self, _: &Test) -> Vec<String> {
-        vec![self.path.display().to_string()]
+        vec![self.path_in_guest().display().to_string()]
     }
 
     fn timeout(&self, _: &Test) -> Timeout {

@@ -114,12 +114,13 @@ impl SuiteSpec {
 
     /// Stands for all that the suite is made from, apart from a kernel tree.
     pub fn outside_the_tree(&self, host: &Host, arch: &'static Arch) -> Result<Digest> {
-        let program = match self {
-            SuiteSpec::Own(suite) => Some(Binaries::build(host, arch, *suite)?.suite()),
-            SuiteSpec::Program { path, .. } => Some(path.clone()),
+        let content = match self {
+            SuiteSpec::Own(suite) => {
+                Some(Digest::of_file(&Binaries::build(host, arch, *suite)?.suite())?)
+            }
+            SuiteSpec::Program { path, test } => Some(Program::at(path, test)?.digest()?),
             _ => None,
         };
-        let content = program.map(|path| Digest::of_file(&path)).transpose()?;
         Ok(Key::new().with(format!("{self:?}")).with_all(content).finish())
     }
 

@@ -130,6 +130,12 @@ impl Problem {
         }
     }
 
+    /// A file that the user asked for has not come back.
+    pub fn of_fetch(reason: String) -> Problem {
+        let (console, splats) = (String::new(), Vec::new());
+        Problem { cause: Cause::Machine, reason, console, splats, reproduce: None }
+    }
+
     /// Whether both say the same, but for process ids, addresses and the like.
     pub fn repeats(&self, other: &Problem) -> bool {
         self.cause == other.cause && gist(&self.reason) == gist(&other.reason)

@@ -10,6 +10,7 @@ mod full_disk;
 mod guest;
 mod links;
 mod namespace;
+mod outputs;
 mod series;
 mod set_up;
 mod shortcut;

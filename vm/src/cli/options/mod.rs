@@ -5,6 +5,7 @@ pub mod guests;
 pub mod kernel;
 pub mod leaks;
 pub mod machine;
+pub mod named_files;
 pub mod run;
 pub mod suite;
 pub mod test_request;

@@ -22,7 +22,7 @@ pub struct RunOptions {
 
     /// A new or empty folder for the console, config and versions [default: one in the cache]
     #[arg(long, value_name = "DIR")]
-    run_dir: Option<PathBuf>,
+    pub run_dir: Option<PathBuf>,
 
     #[command(flatten)]
     pub leaks: LeakOptions,

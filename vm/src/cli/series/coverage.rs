@@ -14,6 +14,7 @@ use crate::cli::output::{create_report, print, status};
 use crate::guest::{Fetch, HarnessSuite};
 use crate::host::Host;
 use crate::host::error::{Status, usage};
+use crate::host::named_files::{NamedFiles, Usage};
 use crate::host::progress::note;
 use crate::host::run_folder::RunFolder;
 use crate::report::{Environment, json, pretty};
@@ -65,6 +66,10 @@ enum Format {
 
 pub fn run(host: &Host, args: &Args) -> Result<ExitCode> {
     let mut plan = args.tests.suites.plan()?;
+    let mut outputs = NamedFiles::default();
+    outputs.add("--lcov", Usage::Report("TN:\nSF:"), &args.lcov);
+    outputs.add("a file of --html", Usage::Folder(Html::writes), &args.html);
+    args.tests.protect_files(host, &mut plan, outputs)?;
     // Emptied first, so that no old report outlives a run that gives none.
     let lcov = args.lcov.as_deref().map(create_report).transpose()?;
     let html = args.html.as_deref().map(Html::prepare).transpose()?;

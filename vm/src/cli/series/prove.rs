@@ -10,10 +10,12 @@ use crate::cli::arguments::Arguments;
 use crate::cli::options::suite::SuiteOptions;
 use crate::cli::options::test_request::TestOptions;
 use crate::host::Host;
+use crate::host::named_files::NamedFiles;
 use crate::series::prove::{self, ProofRequest};
 
 pub fn run(host: &Host, options: &TestOptions, arguments: &Arguments) -> Result<ExitCode> {
-    let plan = options.suites.plan()?;
+    let mut plan = options.suites.plan()?;
+    options.protect_files(host, &mut plan, NamedFiles::default())?;
     let tip = || Ok(KernelChoice::Tree(Box::new(super::applicable(host, &options.kernel)?)));
     let mut tests = options.request(host, plan, tip)?;
     // A patch to perf shows only if each prefix is tested with its own perf.

@@ -1,31 +1,42 @@
 //! Writes what a guest sends, and trusts none of its names.
 
 use std::ffi::OsStr;
-use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
+use std::{fs, mem};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 use perfsieve_protocol::file_transfer::Piece;
-use tempfile::NamedTempFile;
 
-use super::Fetch;
-use crate::host::files;
+use super::destinations::move_to;
+use super::staging::{Draft, Staging};
+use super::{Arrival, Fetch};
+use crate::host::files::real_path;
 
 pub struct Receiver {
     fetches: Vec<Fetch>,
     transfer: Option<Transfer>,
 }
 
+/// Nothing reaches the destination before the transfer's end.
 struct Transfer {
     fetch: Fetch,
-    /// The name in the guest of what is arriving, for messages.
+    /// The user's own path may lead through links. Nothing below it may.
+    destination: PathBuf,
+    /// The name of what is arriving, below what is being fetched.
     current: PathBuf,
-    /// It takes its name only once it is whole, so an older file is never lost to a part.
-    file: Option<(NamedTempFile, PathBuf)>,
-    is_whole: bool,
+    draft: Option<Draft>,
+    staging: Staging,
+    entries: Vec<(PathBuf, Entry)>,
+    arrival: Arrival,
+    messages: Vec<String>,
+}
+
+enum Entry {
+    Folder,
+    /// Where a file or a link waits.
+    Staged(PathBuf),
 }
 
 impl Receiver {
@@ -33,106 +44,154 @@ impl Receiver {
         Receiver { fetches: fetches.into_iter().map(Fetch::for_one_boot).collect(), transfer: None }
     }
 
+    pub fn is_in_a_transfer(&self) -> bool {
+        self.transfer.is_some()
+    }
+
     /// Gives what the user should be told. One file's trouble does not stop the others.
-    pub fn take(&mut self, bytes: &[u8]) -> Option<String> {
-        let piece = Piece::from_bytes(bytes);
-        if let Ok(Piece::Start(index)) = piece {
-            self.transfer = self.fetches.get(index).cloned().map(|fetch| Transfer {
-                current: fetch.guest.clone(),
-                fetch,
-                file: None,
-                is_whole: true,
-            });
-            return None;
-        }
-        let transfer = self.transfer.as_mut()?;
-        let taken = piece.map_err(Into::into).and_then(|piece| transfer.take(piece));
-        match taken {
-            Ok(None) => None,
-            Ok(Some(why)) => Some(format!("warning: left out {:?}: {why}", transfer.current)),
-            Err(error) => {
-                (transfer.file, transfer.is_whole) = (None, false);
-                let cause = format!("{error:#}").replace(char::is_control, " ");
-                Some(format!("cannot fetch {:?}: {cause}", transfer.current))
+    pub fn take(&mut self, bytes: &[u8]) -> Vec<String> {
+        match (Piece::from_bytes(bytes), &mut self.transfer) {
+            (Ok(Piece::Start(index)), transfer) => {
+                *transfer = self.fetches.get(index).cloned().map(Transfer::new);
+                Vec::new()
             }
+            (Ok(Piece::End), transfer) => transfer.take().map(Transfer::finish).unwrap_or_default(),
+            (piece, Some(transfer)) => {
+                if let Err(error) = piece.map_err(Into::into).and_then(|it| transfer.take(it)) {
+                    transfer.fail(&error);
+                }
+                mem::take(&mut transfer.messages)
+            }
+            (_, None) => Vec::new(),
         }
     }
 }
 
 impl Transfer {
-    /// Gives the reason if the piece is left out on purpose.
-    fn take(&mut self, piece: Piece) -> Result<Option<&'static str>> {
+    fn new(fetch: Fetch) -> Transfer {
+        let destination = real_path(&fetch.host);
+        Transfer {
+            fetch,
+            staging: Staging::near(&destination),
+            destination,
+            current: PathBuf::new(),
+            draft: None,
+            entries: Vec::new(),
+            arrival: Arrival::Whole,
+            messages: Vec::new(),
+        }
+    }
+
+    fn take(&mut self, piece: Piece) -> Result<()> {
+        let cannot_write = || format!("cannot write {}", self.fetch.host.display());
         match piece {
             Piece::Folder(path) => {
-                let path = self.destination(&path)?;
-                fs::create_dir_all(&path).with_context(|| cannot_write(&path))?;
+                self.current = checked(&path)?;
+                self.entries.push((self.current.clone(), Entry::Folder));
             }
-            Piece::File { path, mode } => self.start_file(&path, mode)?,
+            Piece::File { path, mode } => {
+                self.current = checked(&path)?;
+                let draft = self.staging.start_file(mode & 0o777 | 0o600);
+                self.draft = Some(draft.with_context(cannot_write)?);
+            }
             Piece::Data(bytes) => {
-                if let Some((file, path)) = &mut self.file {
-                    file.write_all(&bytes).with_context(|| cannot_write(path))?;
+                if let Some(draft) = &mut self.draft {
+                    draft.file.write_all(&bytes).with_context(cannot_write)?;
                 }
             }
             Piece::EndOfFile => {
-                if let Some((file, path)) = self.file.take() {
-                    file.persist(&path)
-                        .map_err(|it| it.error)
-                        .with_context(|| cannot_write(&path))?;
+                if let Some(draft) = self.draft.take() {
+                    let staged = self.staging.finish_file(draft).with_context(cannot_write)?;
+                    self.entries.push((self.current.clone(), Entry::Staged(staged)));
                 }
             }
             Piece::Link { .. } if self.fetch.recurs => {}
             Piece::Link { path, target } => {
-                let link = self.destination(&path)?;
-                if !stays_inside(as_path(&path), as_path(&target)) {
-                    return Ok(Some("it is a link that leads out of the folder"));
+                self.current = checked(&path)?;
+                if stays_inside(&self.current, as_path(&target)) {
+                    let staged =
+                        self.staging.add_link(as_path(&target)).with_context(cannot_write)?;
+                    self.entries.push((self.current.clone(), Entry::Staged(staged)));
+                } else {
+                    self.leave_out("it is a link that leads out of the folder");
                 }
-                ensure!(link.is_symlink() || !link.is_dir(), "{} is a folder", link.display());
-                files::remove(&link)?;
-                symlink(as_path(&target), &link).with_context(|| cannot_write(&link))?;
             }
             Piece::Special(path) => {
                 const WHY: &str = "it is neither a file nor a folder";
-                self.destination(&path)?;
+                self.current = checked(&path)?;
                 ensure!(!path.is_empty(), WHY);
-                return Ok(Some(WHY));
+                self.leave_out(WHY);
             }
+            Piece::Missing => self.arrival = Arrival::Missing,
             Piece::Unreadable { path, cause } => {
-                self.destination(&path)?;
+                self.current = checked(&path)?;
                 bail!(cause);
             }
-            Piece::Missing => bail!("No such file or directory"),
-            Piece::Start(_) => {}
-            Piece::End => self.fetch.note_end(self.is_whole),
+            Piece::Start(_) | Piece::End => {}
         }
-        Ok(None)
-    }
-
-    fn start_file(&mut self, name: &[u8], mode: u32) -> Result<()> {
-        let mut path = self.destination(name)?;
-        if name.is_empty() && path.is_dir() {
-            path.extend(self.fetch.guest.file_name());
-        }
-        let folder = path.parent().context("it has no name")?;
-        let permissions = Permissions::from_mode(mode & 0o777 | 0o600);
-        let file = fs::create_dir_all(folder)
-            .and_then(|()| tempfile::Builder::new().permissions(permissions).tempfile_in(folder));
-        self.file = Some((file.with_context(|| cannot_write(&path))?, path));
         Ok(())
     }
 
-    /// The user's own path may lead through links. Nothing below it may.
-    fn destination(&mut self, name: &[u8]) -> Result<PathBuf> {
-        let (name, guest) = (as_path(name), &self.fetch.guest);
-        self.current = guest.components().chain(name.components()).collect();
-        let host = &self.fetch.host;
-        let mut path = host.canonicalize().or_else(|_| std::path::absolute(host))?;
-        for component in name.components() {
-            ensure!(matches!(component, Component::Normal(_)), "its name leads out of the folder");
+    fn finish(mut self) -> Vec<String> {
+        for (name, entry) in mem::take(&mut self.entries) {
+            self.current = name;
+            if let Err(error) = self.put_in_place(entry) {
+                self.fail(&error);
+            }
+        }
+        self.fetch.note_end(self.arrival);
+        self.messages
+    }
+
+    fn put_in_place(&mut self, entry: Entry) -> Result<()> {
+        let mut path = self.destination.clone();
+        for component in &self.current {
             ensure!(!path.is_symlink(), "{} is a link", path.display());
             path.push(component);
         }
-        Ok(path)
+        let Entry::Staged(staged) = entry else {
+            let created = fs::create_dir_all(&path);
+            return created.with_context(|| format!("cannot write {}", path.display()));
+        };
+        if path == self.destination && path.is_dir() {
+            path.extend(self.fetch.guest.file_name());
+        }
+        if self.fetch.recurs {
+            return move_to(&staged, &path);
+        }
+        if let Some(other) = self.fetch.destinations.place(&staged, &path)? {
+            let name = self.name_in_guest();
+            self.messages.push(format!(
+                "warning: this run has already fetched {path:?}, so {name:?} is saved as {other:?}"
+            ));
+        }
+        Ok(())
     }
+
+    fn leave_out(&mut self, why: &str) {
+        self.messages.push(format!("warning: left out {:?}: {why}", self.name_in_guest()));
+    }
+
+    fn fail(&mut self, error: &Error) {
+        let cause = format!("{error:#}").replace(char::is_control, " ");
+        let message = format!("cannot fetch {:?}: {cause}", self.name_in_guest());
+        self.draft = None;
+        if !matches!(self.arrival, Arrival::Failed(_)) {
+            self.arrival = Arrival::Failed(message.clone());
+        }
+        self.messages.push(message);
+    }
+
+    fn name_in_guest(&self) -> PathBuf {
+        self.fetch.guest.components().chain(self.current.components()).collect()
+    }
+}
+
+fn checked(name: &[u8]) -> Result<PathBuf> {
+    let name = as_path(name);
+    let is_plain = name.components().all(|it| matches!(it, Component::Normal(_)));
+    ensure!(is_plain, "the name {name:?} leads out of the folder");
+    Ok(name.to_owned())
 }
 
 /// A `..` after a name is refused, since that name may be a link itself.
@@ -144,8 +203,4 @@ fn stays_inside(link: &Path, target: &Path) -> bool {
 
 fn as_path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }

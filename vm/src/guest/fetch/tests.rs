@@ -7,19 +7,41 @@ use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::{Fetch, Receiver};
+use crate::host::named_files::{NamedFiles, Usage};
 
 /// Sends `pieces` for `--fetch results:FOLDER/out`. Gives the messages, and whether all arrived.
 fn receive(folder: &TempDir, pieces: impl IntoIterator<Item = Piece>) -> (Vec<String>, bool) {
-    let fetch = Fetch::parse(format!("results:{}/out", folder.path().display()).as_ref());
+    let fetch = fetch_beside(folder, &[]);
+    (send(&fetch, pieces), fetch.take_shortfall().is_none())
+}
+
+/// One guest's whole transfer. Gives the messages.
+fn send(fetch: &Fetch, pieces: impl IntoIterator<Item = Piece>) -> Vec<String> {
     let mut receiver = Receiver::new(vec![fetch.clone()]);
     let pieces = [Piece::Start(0)].into_iter().chain(pieces).chain([Piece::End]);
-    let messages = pieces.filter_map(|piece| receiver.take(&piece.to_bytes().unwrap()));
-    (messages.collect(), fetch.has_arrived())
+    pieces.flat_map(|piece| receiver.take(&piece.to_bytes().unwrap())).collect()
+}
+
+/// `--fetch results:FOLDER/out`, in a command with these inputs.
+fn fetch_beside(folder: &TempDir, inputs: &[&str]) -> Fetch {
+    let mut fetches = [Fetch::parse(format!("results:{}/out", folder.path().display()).as_ref())];
+    let mut files = NamedFiles::default();
+    files.add("--copy", Usage::Input, inputs.iter().map(|name| folder.path().join(name)));
+    Fetch::protect(&mut fetches, files).unwrap();
+    fetches[0].clone()
+}
+
+fn read(folder: &TempDir, name: &str) -> String {
+    fs::read_to_string(folder.path().join(name)).unwrap()
 }
 
 fn file(path: &str) -> Vec<Piece> {
+    file_with(path, "new")
+}
+
+fn file_with(path: &str, text: &str) -> Vec<Piece> {
     let start = Piece::File { path: path.into(), mode: 0o4755 };
-    vec![start, Piece::Data(b"new".to_vec()), Piece::EndOfFile]
+    vec![start, Piece::Data(text.into()), Piece::EndOfFile]
 }
 
 fn link(path: &str, target: &str) -> Vec<Piece> {
@@ -114,4 +136,78 @@ fn only_the_same_boot_can_make_up_for_counters_that_it_failed_to_send() {
     });
 
     assert_eq!(has_failed, [true, true, false]);
+}
+
+#[test]
+fn a_transfer_that_never_ends_leaves_nothing() {
+    let top = TempDir::new().unwrap();
+    let fetch = fetch_beside(&top, &[]);
+    let mut receiver = Receiver::new(vec![fetch.clone()]);
+    for piece in
+        [vec![Piece::Start(0)], folder(""), file("whole"), file("part")[..2].into()].concat()
+    {
+        receiver.take(&piece.to_bytes().unwrap());
+    }
+
+    drop(receiver);
+
+    assert_eq!(listing(&top), [""; 0]);
+    assert!(fetch.take_shortfall().unwrap().ends_with("no guest lived to send it"));
+}
+
+#[test]
+fn one_guest_that_has_the_file_is_enough_but_one_that_fails_to_send_it_is_not_excused() {
+    let missing = || vec![Piece::Missing];
+    let broken = || vec![Piece::Unreadable { path: Vec::new(), cause: "bad sector".into() }];
+    let top = TempDir::new().unwrap();
+    let fetch = fetch_beside(&top, &[]);
+    for (guests, cause) in [
+        ([file(""), missing()], None),
+        ([missing(), file("")], None),
+        ([missing(), missing()], Some("No such file or directory")),
+        ([broken(), file("")], Some("bad sector")),
+    ] {
+        for pieces in guests {
+            send(&fetch, pieces);
+        }
+        assert_eq!(
+            fetch.take_shortfall(),
+            cause.map(|it| format!("cannot fetch \"results\": {it}"))
+        );
+    }
+}
+
+#[test]
+fn different_files_for_one_name_are_all_kept_and_take_no_name_of_the_user_s() {
+    let top = TempDir::new().unwrap();
+    fs::write(top.path().join("out.2"), "mine").unwrap();
+    let fetch = fetch_beside(&top, &[]);
+
+    let warnings = ["a", "b", "a", "b", "c"].map(|text| send(&fetch, file_with("", text)).len());
+
+    assert_eq!(warnings, [0, 1, 0, 0, 1]);
+    assert_eq!(
+        Vec::from_iter(listing(&top).iter().map(|it| read(&top, it))),
+        ["a", "mine", "b", "c"]
+    );
+}
+
+#[test]
+fn a_folder_that_was_copied_in_takes_back_new_files_but_no_changed_input() {
+    let top = TempDir::new().unwrap();
+    fs::create_dir(top.path().join("out")).unwrap();
+    fs::write(top.path().join("out/input"), "old").unwrap();
+    let run = |input, result| {
+        let fetch = fetch_beside(&top, &["out"]);
+        send(&fetch, [folder(""), file_with("input", input), file_with("result", result)].concat());
+        fetch.take_shortfall()
+    };
+
+    assert_eq!([run("old", "first"), run("old", "second")], [None, None]);
+    assert!(run("changed", "third").unwrap().contains("out/input, which is part of --copy"));
+    assert_eq!([read(&top, "out/input"), read(&top, "out/result")], ["old", "third"]);
+
+    fs::write(top.path().join("out/result"), "edited since").unwrap();
+    assert!(run("old", "fourth").is_some());
+    assert_eq!(read(&top, "out/result"), "edited since");
 }

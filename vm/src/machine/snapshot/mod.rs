@@ -53,7 +53,7 @@ impl Machine<'_> {
             && self.gdb_socket.is_none()
             && attachments.disks.is_empty()
             && attachments.qemu_arguments.is_empty()
-            && self.image.size() <= LARGEST_IMAGE
+            && self.image.footprint().unpacked <= LARGEST_IMAGE
     }
 
     pub(super) fn restore_or_boot(
@@ -155,7 +155,7 @@ impl Machine<'_> {
             .with(arguments_for_snapshots(self))
             .with(Digest::of_file(&self.kernel.image)?)
             .with(inventory.fixed_part())
-            .with([u8::from(self.image.size() <= SMALL_IMAGE)])
+            .with([u8::from(self.image.footprint().archive <= SMALL_IMAGE)])
             .finish())
     }
 }

@@ -14,6 +14,8 @@ use crate::host::process;
 
 /// How `genhtml` begins the title of each of our pages.
 const MARK: &str = "<title>LCOV - Added lines";
+/// What `genhtml` puts beside the pages.
+const PICTURES: [&str; 6] = ["amber", "emerald", "glass", "ruby", "snow", "updown"];
 
 pub struct Html {
     genhtml: PathBuf,
@@ -38,6 +40,14 @@ impl Html {
             )));
         }
         Ok(Html { genhtml, folder: folder.canonicalize()? })
+    }
+
+    /// Whether a report may write to this path, which is relative to its folder.
+    pub fn writes(path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_page = name.starts_with("index") || name.contains(".gcov.");
+        let is_picture = name.strip_suffix(".png").is_some_and(|it| PICTURES.contains(&it));
+        is_page && name.ends_with(".html") || is_picture || name == "gcov.css"
     }
 
     /// `sources` holds the files of the report. Only the added lines get a colour.

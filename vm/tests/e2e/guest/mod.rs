@@ -5,6 +5,7 @@ mod arm64;
 mod commands;
 mod contents;
 mod coverage;
+mod files;
 mod interruptions;
 mod long;
 mod parallel;

@@ -1,5 +1,6 @@
 //! A program that cannot start says nothing about the kernel.
 
+use std::fs;
 use std::process::Command;
 
 use super::{Run, assert_holds};
@@ -23,15 +24,17 @@ fn a_program_that_only_the_guest_finds_unable_to_start_has_no_result() {
         cc -o no-symbol f.c -L. -lf -Wl,-rpath,'$ORIGIN'
         cc -shared -o libf.so empty.c",
     );
+    run.on_the_host("cc -c -o no-program empty.c; chmod +x no-program");
     run.write_script("no-modules", "#!/usr/bin/perl\nuse strict;\n");
     let mut command = run.scripts(&[("exits", "exit 0")]);
-    command.args(["--suite", "./no-loader", "--suite", "./no-symbol", "--suite", "./no-modules"]);
+    let names = ["no-loader", "no-symbol", "no-program", "no-modules"];
+    command.args(names.map(|name| format!("--suite=./{name}")));
 
     let report = Outcome::of(&mut command).expect(125).stdout;
 
-    let lost = ["no-loader", "no-symbol", "no-modules"].map(|it| format!("{it} no_result machine"));
+    let lost = names.map(|it| format!("{it} no_result machine"));
     assert_eq!(run.outcomes(), [&["exits pass".to_owned()], &lost[..]].concat());
-    for cause in ["its ELF loader", "undefined symbol: f", "try --root host"] {
+    for cause in ["its ELF loader", "undefined symbol: f", "Exec format error", "try --root host"] {
         assert_holds(&report, cause);
     }
 }
@@ -42,4 +45,33 @@ fn a_command_that_cannot_start_has_no_verdict_and_a_shell_keeps_its_status() {
     let missing = Outcome::of(Run::new().command("vm-run").arg("no-such-program"));
     missing.expect(125).says("cannot run no-such-program: No such file");
     Run::new().shell(&[], "no-such-program").expect(127);
+}
+
+#[test]
+#[ignore = "needs a kernel and the guest's init"]
+fn a_program_that_the_host_knows_cannot_start_is_a_wrong_call() {
+    let mut risc_v = fs::read("/bin/true").unwrap();
+    risc_v[18..20].copy_from_slice(&243_u16.to_le_bytes());
+    for (content, cause) in [
+        (&b""[..], "names no interpreter"),
+        (b"exit 0\n", "names no interpreter"),
+        (b"#!\nexit 0\n", "names no interpreter"),
+        (b"\xef\xbb\xbf#!/bin/sh\n", "byte order mark"),
+        (b"#!/bin/sh\r\n", "carriage return"),
+        (b"#!/no/such/shell\n", "its interpreter /no/such/shell is not installed"),
+        (&risc_v, "another architecture"),
+    ] {
+        let run = Run::new();
+        let mut command = run.scripts(&[("test", "")]);
+        run.write("test", content);
+        Outcome::of(&mut command).expect(2).says(cause);
+    }
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_program_starts_even_if_one_of_the_guest_s_mounts_covers_its_folder() {
+    let run = Run { folder: tempfile::tempdir_in("/dev/shm").unwrap(), ..Run::new() };
+    Outcome::of(&mut run.scripts(&[("test", "true")])).expect(0);
+    assert_eq!(run.outcomes(), ["test pass"]);
 }
