@@ -5,6 +5,7 @@
 mod saves;
 
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
@@ -72,7 +73,7 @@ impl Inputs {
         let sources = trees.into_iter().flat_map(|tree| digest_of_tree(host, tree, &outputs));
         let matters = |entry: &DirEntry| {
             let is_an_editors = is_an_editors(&entry.file_name().to_string_lossy());
-            entry.depth() == 0 || !is_an_editors && !outputs.iter().any(|it| it == entry.path())
+            entry.depth() == 0 || !is_an_editors && !is_output(entry.path(), &outputs)
         };
         let tops = self.paths.iter().chain(tarballs).flat_map(|top| top.canonicalize());
         let entries = tops.flat_map(|top| {
@@ -80,7 +81,10 @@ impl Inputs {
         });
         let stamps = entries.flatten().filter_map(|entry| {
             let file = entry.path().metadata().ok().filter(|it| !it.is_dir())?;
-            Some(format!("{:?}", (entry.path(), file.len(), file.modified().ok())))
+            Some(format!(
+                "{:?}",
+                (entry.path(), file.len(), file.modified().ok(), file.permissions(), file.uid())
+            ))
         });
         Key::new().with_all(sources).with_all(stamps).finish()
     }
@@ -89,9 +93,18 @@ impl Inputs {
 fn digest_of_tree(host: &Host, tree: &Path, outputs: &[PathBuf]) -> Result<Digest> {
     let (source, top) = (Source::open(host, Some(tree))?, tree.canonicalize()?);
     let inside = outputs.iter().filter(|it| **it != top).flat_map(|it| it.strip_prefix(&top));
-    let inside = Vec::from_iter(inside);
-    let is_input = |name: &str| !inside.iter().any(|output| Path::new(name).starts_with(output));
+    let inside = Vec::from_iter(inside.map(Path::to_owned));
+    let is_input = |name: &str| !Path::new(name).ancestors().any(|it| is_output(it, &inside));
     Ok(source.manifest().map_or_else(|| source.digest(), |files| files.digest_where(is_input)))
+}
+
+/// A second file that is fetched to one name gets a number after it.
+fn is_output(path: &Path, outputs: &[PathBuf]) -> bool {
+    let is_numbered =
+        || path.extension().is_some_and(|it| it.display().to_string().parse::<u32>().is_ok());
+    outputs
+        .iter()
+        .any(|output| output == path || is_numbered() && *output == path.with_extension(""))
 }
 
 /// Or git's.

@@ -148,6 +148,18 @@ fn what_a_round_writes_is_no_save_and_a_dot_file_is_one() {
 }
 
 #[test]
+fn a_change_of_mode_is_a_save() {
+    let toy = Toy::new();
+    toy.write("script", "#!/bin/sh\n");
+    let watching = watching_patches(&toy, &["--copy", "script"], "log");
+    watching.round(0);
+
+    toy.shell("chmod +x script");
+
+    watching.round(1);
+}
+
+#[test]
 fn a_wrong_call_ends_the_watch() {
     let toy = Toy::new();
     let arguments = ["vm-test", "--watch", "--patches", "none", "--suite", "./missing"];
