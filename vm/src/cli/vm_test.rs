@@ -14,6 +14,7 @@ use super::output::{create_report, print, status};
 use super::watch::{self, Inputs};
 use crate::build::Base;
 use crate::build::kernel::{Kernel, KernelChoice};
+use crate::build::patches::layout;
 use crate::build::tree::Toolchain;
 use crate::host::Host;
 use crate::host::named_files::{NamedFiles, Usage};
@@ -117,7 +118,7 @@ impl Args {
         let mut paths = [&kernel.config[..], &kernel.kernel_image, &run.expect].concat();
         paths.extend(kernel.base_config.clone());
         if kernel.kernel_image.is_empty() {
-            paths.extend(kernel.patches_path(host)?);
+            paths.extend(kernel.patches_path(host)?.iter().flat_map(|path| layout::inputs(path)));
         }
         paths.extend(plan.sources(host));
         let fetched = plan.setup.fetches.iter().map(|fetch| fetch.destination());

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::Series;
 use super::apply::git_apply;
+use super::series::Series;
 use crate::host::files::Content;
 
 impl Series {

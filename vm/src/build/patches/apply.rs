@@ -8,9 +8,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
-use super::diff::FileDiff;
+use super::diff::{Diff, FileDiff};
 use super::git::Git;
-use super::{Diff, Patch, Series};
+use super::patch::Patch;
+use super::series::Series;
 
 impl Series {
     /// Copies the touched files out of `pristine`, which is Linux `release`, and patches the
@@ -32,6 +33,19 @@ impl Series {
             index += run.len();
         }
         Ok(copy)
+    }
+
+    /// The first patch that does not apply to `pristine`, with a line for each of its faults.
+    pub fn first_misfit(&self, pristine: &Path) -> Result<Option<(&Patch, Vec<String>)>> {
+        let copy = self.copy_touched(pristine)?;
+        for patch in &self.patches {
+            let output = git_apply(copy.path()).input(patch.diff.text()).output()?;
+            if !output.status.success() {
+                let complaint = String::from_utf8_lossy(&output.stderr);
+                return Ok(Some((patch, failed_hunks(&patch.diff, &complaint))));
+            }
+        }
+        Ok(None)
     }
 
     /// For each patch, whether it is sure to apply at the very lines that it names. Those that are

@@ -7,8 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use super::input::Reader;
 use super::mail::{self, Mail};
 use super::names::{check_no_gap, number_of, patch_names};
+use super::order;
+use super::series::Series;
 use super::series_file::{self, SeriesFile};
-use super::{Series, order};
 
 /// Starts the line of an exported cover letter that names the base.
 pub const COVER_LETTER_BASE: &str = "Base: Linux";

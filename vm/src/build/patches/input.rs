@@ -52,6 +52,11 @@ impl Reader {
     }
 }
 
+/// The text of a file that goes with a series, however it was saved.
+pub fn plain_text(file: &[u8]) -> Result<String> {
+    Ok(String::from_utf8_lossy(&Reader::default().decode(file)?).into_owned())
+}
+
 /// Whether `bytes` start like xz, zstd, bzip2 or zip.
 fn is_compressed(bytes: &[u8]) -> bool {
     matches!(

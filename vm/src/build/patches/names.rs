@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 use walkdir::WalkDir;
 
-use super::mail;
+use super::message;
 
 /// The patches and mails in a folder, sorted so that 2 comes before 10.
 pub fn patch_names(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<String>> {
@@ -62,7 +62,7 @@ fn is_patch_file(path: &Path) -> bool {
             let mut start = Vec::new();
             let read = File::open(path).and_then(|file| file.take(1 << 16).read_to_end(&mut start));
             let is_diff = ["diff -", "--- a/", "Index: "].map(|s| start.starts_with(s.as_bytes()));
-            read.is_ok() && (is_diff.contains(&true) || mail::is_mail(&start))
+            read.is_ok() && (is_diff.contains(&true) || message::is_mail(&start))
         }
     }
 }

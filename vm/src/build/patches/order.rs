@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail, ensure};
 
 use super::mail::Mail;
-use super::{Patch, thread};
+use super::patch::Patch;
+use super::thread;
 
 /// Takes a file that holds one patch as just that, whichever part of a series it once was.
 pub fn forget_lone_number(mails: &mut [Mail]) {

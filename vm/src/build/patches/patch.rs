@@ -1,8 +1,10 @@
 //! One patch, and the forms in which other tools want it.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
-use super::{Diff, Message, input, mail};
+use super::diff::Diff;
+use super::message::{self, Message};
+use super::{input, layout};
 
 /// Stands in wherever git needs an identity and there is none.
 pub const PROJECT_NAME: &str = "perfsieve developers";
@@ -21,17 +23,13 @@ pub struct Patch {
 }
 
 impl Patch {
-    /// Reads one mail or plain diff.
-    pub fn parse(name: &str, text: Vec<u8>) -> Result<Patch> {
-        let Ok([mail]) = <[_; 1]>::try_from(mail::read(name, text, None)?) else {
-            bail!("a line of the message starts a new mail: indent it");
-        };
-        Ok(mail.patch)
+    pub fn topic(&self) -> Option<&str> {
+        layout::topic_of(&self.name)
     }
 
-    /// The folder that holds the patch, if it is not the series' own.
-    pub fn topic(&self) -> Option<&str> {
-        self.name.rsplit_once('/').map(|(topic, _)| topic)
+    /// Whether it is stored once for the series of several bases.
+    pub fn is_common(&self) -> bool {
+        layout::is_common(&self.name)
     }
 
     /// The mail or plain diff as it was read, with Unix line endings.
@@ -41,12 +39,12 @@ impl Patch {
 
     /// The text for a reader that knows no mail encodings.
     pub fn decoded_text(&self) -> Result<Vec<u8>> {
-        if mail::needs_decoding(&self.text) { self.to_mail() } else { Ok(self.text.clone()) }
+        if message::needs_decoding(&self.text) { self.to_mail() } else { Ok(self.text.clone()) }
     }
 
     /// Author, date and commit message. This runs git.
     pub fn message(&self) -> Result<Message> {
-        mail::message(&self.text, &self.subject).with_context(|| self.name.clone())
+        message::read(&self.text, &self.subject).with_context(|| self.name.clone())
     }
 
     /// The remarks under the `---` line, such as a changelog, which are no part of the commit.
@@ -67,7 +65,7 @@ impl Patch {
     /// `mail`, which `git format-patch` made of the same commit, with this patch's notes.
     pub fn add_notes_to(&self, mut mail: Vec<u8>) -> Vec<u8> {
         let notes = self.notes();
-        let end = mail::message_range(&mail).map(|message| message.end + mail::RULE.len());
+        let end = message::range(&mail).map(|message| message.end + message::RULE.len());
         if let Some(end) = end.filter(|_| !notes.is_empty()) {
             mail.splice(end..end, format!("{notes}\n\n").into_bytes());
         }
@@ -76,7 +74,7 @@ impl Patch {
 
     /// Removes the message's first line that starts with `label`, and returns the rest of it.
     pub fn take_trailer(&mut self, label: &str) -> Option<String> {
-        let range = mail::message_range(&self.text)?;
+        let range = message::range(&self.text)?;
         let mut lines = Vec::from_iter(input::lines(&self.text[range.clone()]));
         let index = lines.iter().position(|line| line.starts_with(label.as_bytes()))?;
         let value = String::from_utf8_lossy(&lines.remove(index)[label.len()..]).trim().to_owned();

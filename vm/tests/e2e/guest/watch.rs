@@ -130,6 +130,18 @@ fn a_folder_is_still_watched_after_it_was_removed_or_replaced() {
 }
 
 #[test]
+fn a_common_patch_is_watched_through_its_link() {
+    let toy = Toy::new();
+    toy.write_patch("common/topic/a.patch", "kernel/a.c", "old\n", "new\n");
+    toy.write("out/p/series", "common/topic/a.patch\n");
+    toy.shell("ln -s ../../common out/p/common");
+    let watching = watching_patches(&toy, &[], "log");
+    watching.round(0);
+    toy.write("common/topic/a.patch", "no patch\n");
+    watching.shows("no unified diff");
+}
+
+#[test]
 fn what_a_round_writes_is_no_save_and_a_dot_file_is_one() {
     let toy = Toy::new();
     toy.write("d/.env", "old");

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
-use super::Cursor;
+use super::cursor::Cursor;
 use super::hunk::MANGLED;
 use crate::build::patches::path::{in_tree, quote, unquote};
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Cursor;
+use super::cursor::Cursor;
 
 pub const MANGLED: &str = "a mailer or an editor has probably mangled the patch's whitespace \
     or wrapped its lines";

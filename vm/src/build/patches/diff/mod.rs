@@ -3,14 +3,17 @@
 //! git skips whatever it does not recognise, such as a hunk that a mailer tore from its header.
 //! Here that is an error.
 
+mod cursor;
 mod header;
 mod hunk;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{input, path};
+use cursor::Cursor;
 use header::Header;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -53,6 +56,16 @@ impl Diff {
         self.files.iter().flat_map(FileDiff::paths)
     }
 
+    /// The paths that it creates, whether anew or by renaming or copying a file.
+    pub fn created_paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().filter(|file| file.old != file.new).filter_map(|file| file.new.as_deref())
+    }
+
+    pub fn limited_to(&self, paths: &BTreeSet<&Path>) -> Diff {
+        let files = self.files.iter().filter(|file| file.paths().any(|path| paths.contains(path)));
+        Diff { files: files.cloned().collect() }
+    }
+
     /// Input for `git apply`.
     pub fn text(&self) -> Vec<u8> {
         self.files.iter().flat_map(|file| &file.text).copied().collect()
@@ -85,28 +98,6 @@ impl FileDiff {
 
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.old.iter().chain(&self.new).map(PathBuf::as_path)
-    }
-}
-
-struct Cursor<'a> {
-    lines: Vec<&'a [u8]>,
-    position: usize,
-}
-
-impl<'a> Cursor<'a> {
-    fn peek(&self, ahead: usize) -> Option<&'a [u8]> {
-        self.lines.get(self.position + ahead).copied()
-    }
-
-    fn sees(&self, ahead: usize, prefix: &str) -> bool {
-        self.peek(ahead).is_some_and(|line| line.starts_with(prefix.as_bytes()))
-    }
-
-    /// Consumes the next line if it starts with `prefix`, and returns the rest of it.
-    fn take(&mut self, prefix: &str) -> Option<&'a [u8]> {
-        let rest = self.peek(0)?.strip_prefix(prefix.as_bytes())?;
-        self.position += 1;
-        Some(rest)
     }
 }
 
