@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::carry::{UNCOMMITTED, Work};
 use super::repository::{BASE_TAG, BRANCH, Identity, Repository, skipped_patches};
 use super::workspace::{State, Workspace, fingerprint, write_atomically};
 use crate::build::kernel::KernelSpec;
@@ -19,6 +20,8 @@ pub enum Start {
     WhereLeft,
     /// From the patch files, with any unsaved work kept on a branch.
     Afresh,
+    /// From the patch files if they have changed, with any unsaved work on top of them.
+    KeepingWork,
 }
 
 /// `refresh` is the command that saves this workspace.
@@ -29,24 +32,30 @@ pub fn run(
     start: Start,
     refresh: &str,
 ) -> Result<ExitCode> {
-    let KernelSpec { series, source, .. } = kernel_spec;
+    let KernelSpec { series, source, .. } = &kernel_spec;
     let repository = &workspace.repository;
     let state = match workspace.state()? {
         Some(state) => state,
-        None => create(host, workspace, &source)?,
+        None => create(host, workspace, source)?,
     };
     println!("{}", repository.top.display());
 
     let is_current = state.source_digest == source.digest().to_string()
-        && state.fingerprint == fingerprint(&series)
+        && state.fingerprint == fingerprint(series)
         && (series.is_empty() || repository.resolve(BRANCH)? != state.base_commit);
     let mut stopped_at = None;
     if start == Start::Afresh || !is_current && repository.unfinished_command().is_none() {
-        if workspace.has_unsaved_work(&state)? {
-            ensure!(start == Start::Afresh, unsaved_work_advice(&state, &series, refresh));
-            set_work_aside(repository)?;
-        }
-        stopped_at = rebuild(host, repository, state, &series, &source)?;
+        stopped_at = match (start, workspace.has_unsaved_work(&state)?) {
+            (_, false) => rebuild(host, repository, state, series, source)?,
+            (Start::WhereLeft, true) => bail!(unsaved_work_advice(&state, series, refresh)),
+            (Start::KeepingWork, true) => {
+                rebuild_under_work(host, repository, state, &kernel_spec)?
+            }
+            (Start::Afresh, true) => {
+                set_work_aside(repository)?;
+                rebuild(host, repository, state, series, source)?
+            }
+        };
     }
     check_finished(repository, stopped_at, refresh)?;
     note(format_args!("Commit there, or use `git rebase -i {BASE_TAG}`; then run `{refresh}`."));
@@ -73,7 +82,10 @@ fn unsaved_work_advice(state: &State, series: &Series, refresh: &str) -> String 
     if state.fingerprint == fingerprint(series) {
         format!("the tree has unsaved work\n  Commit it and run `{refresh}` first. Or {RESTART}.")
     } else {
-        format!("the patch files have changed, and the tree has unsaved work\n  {RESTART}.")
+        format!(
+            "the patch files have changed, and the tree has unsaved work\n  \
+             `--keep-work` puts that work on top of the changed patches. Or {RESTART}."
+        )
     }
 }
 
@@ -147,7 +159,8 @@ fn copy_source(source: &Source, destination: &Path) -> Result<Step> {
 }
 
 /// Commits the tree as it stands to a new branch, and leaves no git command unfinished.
-fn set_work_aside(repository: &Repository) -> Result<()> {
+/// Returns the branch.
+fn set_work_aside(repository: &Repository) -> Result<String> {
     repository.git(["add", "--all"]).run()?;
     let tree = repository.git(["write-tree"]).text()?;
     let parents = ["-p", "HEAD", "-p", BRANCH];
@@ -160,7 +173,50 @@ fn set_work_aside(repository: &Repository) -> Result<()> {
     }
     repository.git(["reset", "--quiet", "--hard"]).run()?;
     note(format_args!("The unsaved work is on the branch {branch}."));
-    Ok(())
+    Ok(branch)
+}
+
+/// Like [`rebuild`], and then picks the unsaved work. If the user aborts that at a conflict, the
+/// branch is left with the new patches, so no later refresh can bring the old ones back.
+fn rebuild_under_work(
+    host: &Host,
+    repository: &Repository,
+    state: State,
+    kernel_spec: &KernelSpec,
+) -> Result<Option<String>> {
+    let KernelSpec { series, source, .. } = kernel_spec;
+    repository.check_on_branch()?;
+    kernel_spec.patched(host)?;
+    let mut work = Work::committed(repository, &state.saved_commit)?;
+    let has_uncommitted = work.add_uncommitted(&set_work_aside(repository)?)?;
+    let conflict = rebuild(host, repository, state, series, source)?;
+    if conflict.is_some() || work.commits.is_empty() {
+        return Ok(conflict);
+    }
+    if work.has_fixups {
+        note(format_args!(
+            "Your changes to earlier patches are now commits on top. \
+             `git rebase -i --autosquash {BASE_TAG}` folds them in."
+        ));
+    }
+    let pick = repository.git(["cherry-pick", "--allow-empty", "--keep-redundant-commits"]);
+    let output = pick.args(&work.commits).output()?;
+    if output.status.success() {
+        if has_uncommitted {
+            repository.git(["reset", "--quiet", "HEAD^"]).run()?;
+        }
+        return Ok(None);
+    }
+    let unmerged = repository.unmerged_paths()?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(!unmerged.is_empty(), "git cannot pick the unsaved work: {}", complaint.trim());
+    let mut lines = vec!["the unsaved work conflicts with the changed patches".to_owned()];
+    lines.extend(unmerged.iter().map(|path| format!("{path} is unmerged")));
+    lines.extend(
+        has_uncommitted
+            .then(|| format!("Your uncommitted changes will be a last commit, {UNCOMMITTED:?}.")),
+    );
+    Ok(Some(lines.join("\n  ")))
 }
 
 /// Resets the branch to the source and commits the series. Describes a conflict, if there is one.

@@ -1,5 +1,6 @@
 //! The patch author's tools.
 
+mod carry;
 pub mod check;
 pub mod coverage;
 pub mod edit;
@@ -11,4 +12,5 @@ pub mod rebase;
 pub mod refresh;
 mod repository;
 mod scripts;
+mod siblings;
 pub mod workspace;

@@ -65,13 +65,10 @@ impl Rebase<'_> {
         ensure!(
             state.fingerprint == fingerprint(&self.kernel_spec.series),
             "the patch files have changed, and the tree has unsaved work\n  \
-             `{edit} --restart` keeps that work on a branch and starts again."
+             `series edit --keep-work` on the old base puts that work on top of them. \
+             `{edit} --restart` keeps it on a branch and starts again."
         );
-        ensure!(
-            repository.git(["branch", "--show-current"]).text()? == BRANCH,
-            "{} is not on the branch `{BRANCH}`: run `git switch {BRANCH}` there",
-            repository.top.display()
-        );
+        repository.check_on_branch()?;
         if repository.root()? != state.base_commit || !self.is_on_new_source(state) {
             self.keep_copy()?;
             let conflict = self.transplant(state)?;

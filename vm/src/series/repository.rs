@@ -1,10 +1,11 @@
 //! A git repository that holds a series as commits.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::build::patches::git::Git;
 use crate::build::patches::{Diff, PROJECT_EMAIL, PROJECT_NAME, Patch, Series};
@@ -90,6 +91,15 @@ impl Repository {
         marks.into_iter().find(is_set).map(|(_, command)| command)
     }
 
+    pub fn check_on_branch(&self) -> Result<()> {
+        ensure!(
+            self.git(["branch", "--show-current"]).text()? == BRANCH,
+            "{} is not on the branch `{BRANCH}`: run `git switch {BRANCH}` there",
+            self.top.display()
+        );
+        Ok(())
+    }
+
     /// Lines such as ` M kernel/fork.c` and `?? notes`.
     pub fn status(&self) -> Result<Vec<String>> {
         Ok(self.git(["status", "--porcelain"]).text()?.lines().map(str::to_owned).collect())
@@ -103,6 +113,12 @@ impl Repository {
     /// The source that the branch stands on. Each source is a commit without parents.
     pub fn root(&self) -> Result<String> {
         self.git(["rev-list", "--first-parent", "--max-parents=0", BRANCH, "--"]).text()
+    }
+
+    /// Those of `paths` that `commit` has.
+    pub fn files_among(&self, commit: &str, paths: &BTreeSet<&Path>) -> Result<BTreeSet<PathBuf>> {
+        let names = self.git(["ls-tree", "-z", "--name-only", commit, "--"]).args(paths).text()?;
+        Ok(names.split_terminator('\0').map(PathBuf::from).collect())
     }
 
     /// Whether `diff` turns the parent of `commit` into it, as far as `paths` go.

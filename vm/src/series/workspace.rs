@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
 
 use super::repository::{BRANCH, Repository};
 use crate::build::patches::Series;
@@ -79,14 +80,30 @@ pub fn fingerprint(series: &Series) -> String {
 
 /// Replaces a file or leaves it as it was, and makes its folder if need be.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
-    let write = || {
-        let folder = path.parent().context("it has no folder")?;
-        fs::create_dir_all(folder)?;
-        let create = |path: &Path| fs::File::create_new(path);
-        let mut file = tempfile::Builder::new().make_in(folder, create)?;
-        file.write_all(content)?;
-        file.persist(path)?;
-        anyhow::Ok(())
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    StagedFile::new(path, content)?.put_in_place()
+}
+
+/// New content that waits beside its file, and goes away if it is dropped.
+pub struct StagedFile {
+    content: TempPath,
+    path: PathBuf,
+}
+
+impl StagedFile {
+    pub fn new(path: &Path, content: &[u8]) -> Result<StagedFile> {
+        let write = || {
+            let folder = path.parent().context("it has no folder")?;
+            fs::create_dir_all(folder)?;
+            let create = |path: &Path| fs::File::create_new(path);
+            let mut file = tempfile::Builder::new().make_in(folder, create)?;
+            file.write_all(content)?;
+            anyhow::Ok(StagedFile { content: file.into_temp_path(), path: path.to_owned() })
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn put_in_place(self) -> Result<()> {
+        let StagedFile { content, path } = self;
+        content.persist(&path).with_context(|| format!("cannot write {}", path.display()))
+    }
 }

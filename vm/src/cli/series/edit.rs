@@ -14,6 +14,9 @@ pub struct Args {
     /// Start again from the patch files, and keep any unsaved work on a branch
     #[arg(long)]
     restart: bool,
+    /// If the patch files have changed, start again from them and put any unsaved work on top
+    #[arg(long, conflicts_with = "restart")]
+    keep_work: bool,
     #[command(flatten)]
     kernel: KernelOptions,
 }
@@ -22,6 +25,10 @@ pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> 
     let kernel_spec = args.kernel.kernel_spec_to_port(host)?;
     let workspace = super::workspace(host, &args.kernel)?;
     let refresh = super::command_line(host, "refresh", arguments);
-    let start = if args.restart { edit::Start::Afresh } else { edit::Start::WhereLeft };
+    let start = match (args.restart, args.keep_work) {
+        (true, _) => edit::Start::Afresh,
+        (_, true) => edit::Start::KeepingWork,
+        _ => edit::Start::WhereLeft,
+    };
     edit::run(host, &workspace, kernel_spec, start, &refresh)
 }

@@ -1,5 +1,6 @@
-//! The files that two of our series both add whole. The more are the same, the less there is to keep.
+//! The files that two of our series both add, but store apart. The fewer, the less there is to keep.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use crate::build::patches::{Series, series_file};
 use crate::host::Host;
 use crate::host::progress::note;
 
-/// Lists those that differ, if `series`, which was read from `path`, is one of ours.
+/// Lists them, if `series`, which was read from `path`, is one of ours.
 pub fn print(host: &Host, path: &Path, series: &Series) {
     let named = path.canonicalize().ok();
     let is_checked = |base: &&Base| {
@@ -29,16 +30,23 @@ pub fn print(host: &Host, path: &Path, series: &Series) {
 }
 
 fn compare(host: &Host, series: &Series, other: &Base) -> Result<String> {
-    let ours = series.added_files()?;
-    let theirs = Series::load(&other.series_folder(&host.assets))?.added_files()?;
-    let shared = Vec::from_iter(ours.keys().filter(|path| theirs.contains_key(*path)));
-    let differing = shared.iter().filter(|path| ours[**path].digest() != theirs[**path].digest());
-    let lines = Vec::from_iter(differing.map(|path| format!("     differs: {}\n", path.display())));
-    Ok(format!(
-        "files that {} adds too: {} the same, {} different\n{}",
+    let sibling = Series::load(&other.series_folder(&host.assets))?;
+    let (ours, theirs) = (series.added_files()?, sibling.added_files()?);
+    let per_base = series.patches().iter().chain(sibling.patches()).filter(|it| !it.is_common());
+    let stored_apart = BTreeSet::from_iter(per_base.flat_map(|patch| patch.diff.paths()));
+    let (apart, once): (Vec<_>, Vec<_>) = (ours.keys())
+        .filter(|path| theirs.contains_key(*path))
+        .partition(|path| stored_apart.contains(path.as_path()));
+    let mut text = format!(
+        "files that {} adds too: {} stored once, {} for each base\n",
         other.name,
-        shared.len() - lines.len(),
-        lines.len(),
-        lines.concat()
-    ))
+        once.len(),
+        apart.len()
+    );
+    for path in apart {
+        let likeness =
+            if ours[path].digest() == theirs[path].digest() { "the same" } else { "differs" };
+        text += &format!("     {likeness}: {}\n", path.display());
+    }
+    Ok(text)
 }

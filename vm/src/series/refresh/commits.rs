@@ -12,11 +12,17 @@ use crate::series::repository::{BASE_TAG, BRANCH, Repository};
 /// Starts a line of a commit message that chooses the patch's folder. The line is not saved.
 const TOPIC_TRAILER: &str = "Series-topic:";
 
+/// The line that keeps a commit out of the other bases' series. It is not saved either.
+pub const KEEP_APART: &str = "Series-common: no";
+const COMMON_TRAILER: &str = "Series-common:";
+
 pub struct Commit {
     pub id: String,
     /// Author and date, as [`authorship`] gives them.
     pub authorship: String,
     pub topic: Option<String>,
+    /// Whether its message has the line [`KEEP_APART`].
+    pub stays_apart: bool,
     pub patch: Patch,
 }
 
@@ -56,13 +62,22 @@ fn read_one(repository: &Repository, log_line: &str) -> Result<Commit> {
     let (authorship, subject) = rest.split_once('\t').context("git log printed no subject")?;
     let read = || {
         let is_fixup = ["fixup! ", "squash! ", "amend! "].iter().any(|s| subject.starts_with(s));
-        ensure!(!is_fixup, "fold it in with `git rebase -i --autosquash {BASE_TAG}`");
+        ensure!(!is_fixup, "fold it in with `git rebase -i --autosquash {BASE_TAG}`, or reword it");
         let is_empty = repository.git(["diff-tree", "--quiet", "-r", id]).succeeds()?;
         ensure!(!is_empty, "it changes nothing: drop it");
         let mail = repository.format_patch().args(["--stdout", "-N", "-1", id]).run()?;
         let mut patch = Patch::parse(id, mail)?;
         let topic = patch.take_trailer(TOPIC_TRAILER).map(one_word).transpose()?;
-        Ok(Commit { id: id.to_owned(), authorship: authorship.to_owned(), topic, patch })
+        let answer = patch.take_trailer(COMMON_TRAILER);
+        let stays_apart = answer.is_some();
+        ensure!(answer.is_none_or(|it| it == "no"), "`{COMMON_TRAILER}` takes only `no`");
+        Ok(Commit {
+            id: id.to_owned(),
+            authorship: authorship.to_owned(),
+            topic,
+            stays_apart,
+            patch,
+        })
     };
     read().with_context(|| format!("commit {} ({subject:?})", &id[..12]))
 }

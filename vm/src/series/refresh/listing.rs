@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::File;
+use super::file::File;
+use crate::build::patches::layout::topic_of;
 use crate::build::patches::plain_text;
 use crate::build::patches::series_file::{BASE_COMMENT, SeriesFile, base_commit_in, release_after};
 
@@ -17,10 +18,11 @@ enum Anchor<'a> {
     Patch(&'a str),
 }
 
-pub fn rewrite(old: &[u8], files: &[File<'_>], release: &str) -> Result<String> {
+/// `release` is `None` only if the list names none and is to stay so.
+pub fn rewrite(old: &[u8], files: &[File<'_>], release: Option<&str>) -> Result<String> {
     let old = plain_text(old)?;
     let SeriesFile { base, entries } = SeriesFile::parse(&old)?;
-    let base_line = format!("{BASE_COMMENT} {release}");
+    let base_line = format!("{BASE_COMMENT} {}", release.unwrap_or_default());
     let mut lines: Vec<&str> = old.lines().collect();
     for line in lines.iter_mut().filter(|line| release_after(line.trim(), BASE_COMMENT).is_some()) {
         *line = &base_line;
@@ -33,7 +35,7 @@ pub fn rewrite(old: &[u8], files: &[File<'_>], release: &str) -> Result<String> 
         (start, previous) = (entry.line, Some(entry.name.as_str()));
     }
 
-    let mut text = Vec::from_iter(base.is_none().then(|| base_line.clone()));
+    let mut text = Vec::from_iter((base.is_none() && release.is_some()).then(|| base_line.clone()));
     let mut previous = None;
     for file in files {
         let entry = file.origin.and_then(|old| entries.iter().find(|entry| entry.name == old.name));
@@ -49,7 +51,7 @@ pub fn rewrite(old: &[u8], files: &[File<'_>], release: &str) -> Result<String> 
     // The comments of dropped patches stay too, since they may list patches that are switched off.
     let orphans = comments.into_values().flatten().filter(|line| !line.trim().is_empty());
     text.extend(orphans.chain(lines[start..].iter().copied()).map(str::to_owned));
-    if base.as_deref() != Some(release) {
+    if base.as_deref() != release {
         // It is the commit of another release.
         text.retain(|line| base_commit_in(line).is_none());
     }
@@ -59,9 +61,7 @@ pub fn rewrite(old: &[u8], files: &[File<'_>], release: &str) -> Result<String> 
 /// What the patch `name` starts, if anything, when it follows `previous`.
 fn start_of<'a>(name: &'a str, previous: Option<&str>) -> Option<Anchor<'a>> {
     let Some(previous) = previous else { return Some(Anchor::Top) };
-    let (topic, _) = name.rsplit_once('/')?;
-    let is_new = previous.rsplit_once('/').is_none_or(|(other, _)| other != topic);
-    is_new.then_some(Anchor::Topic(topic))
+    topic_of(name).filter(|topic| topic_of(previous) != Some(topic)).map(Anchor::Topic)
 }
 
 /// The line for a file that the list lacks. A text that is copied still needs its `-pN`.

@@ -1,31 +1,33 @@
 //! `series refresh`: saves the commits of the `series edit` tree as patch files.
 
 mod commits;
+mod file;
 mod listing;
+mod mirror;
 mod plan;
+mod sharing;
+mod update;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use self::commits::Commit;
+use self::file::File;
+use self::mirror::Refresh;
 use self::plan::Placement;
+use self::sharing::Sharing;
+use self::update::Update;
 use super::repository::Repository;
-use super::workspace::{Workspace, fingerprint, write_atomically};
+use super::siblings::Sibling;
+use super::workspace::{State, Workspace, fingerprint};
 use crate::build::patches::{Patch, Series, series_file};
 use crate::host::Host;
-use crate::host::error::usage;
+use crate::host::error::{OrUsage, usage};
 use crate::host::progress::note;
-
-/// One patch of the refreshed series.
-struct File<'a> {
-    name: String,
-    origin: Option<&'a Patch>,
-    /// `None` if the origin's text still describes the commit.
-    new_text: Option<Vec<u8>>,
-}
 
 /// Saves over `old`, or else `into` a new folder. `edit` is the command that opens this workspace.
 pub fn run(
@@ -37,37 +39,81 @@ pub fn run(
 ) -> Result<ExitCode> {
     let repository = &workspace.repository;
     let mut state = workspace.state()?.ok_or_else(|| usage(format!("run `{edit}` first")))?;
-    if into.is_none() && state.fingerprint != fingerprint(&old) {
-        return Err(usage(format!(
-            "the patch files have changed since `series edit`, and would be overwritten\n  \
-             `--into DIR` saves the commits elsewhere. `{edit} --restart` keeps them on a branch \
-             and starts again from the files."
-        )));
-    }
-    let folder = destination(host, into, workspace, &old)?;
-    let commits = commits::read(repository, &state.base_commit)?;
-    let files = files(repository, &old, &commits)?;
-
-    let list = fs::read(folder.join(series_file::NAME)).ok();
-    let is_same =
-        |(file, patch): (&File<'_>, &Patch)| file.name == patch.name && file.new_text.is_none();
-    let is_unchanged = into.is_none()
-        && files.len() == old.patches().len()
-        && files.iter().zip(old.patches()).all(is_same)
-        && old.base().is_none_or(|base| base == state.release);
-    if is_unchanged {
-        note("The patch files are up to date.");
+    if into.is_some() {
+        let folder = destination(host, into, workspace, &old)?;
+        let commits = commits::read(repository, &state.base_commit)?;
+        let placements = place(repository, &old, &commits)?;
+        let files = files(repository, &old, &commits, &placements)?;
+        update::carry_out(&[Update::new(&folder, &[], &files, &state.release)?], repository)?;
     } else {
-        let list = listing::rewrite(&list.unwrap_or_default(), &files, &state.release)?;
-        let replaced = if into.is_none() { old.patches() } else { &[] };
-        save(repository, &folder, replaced, &files, &list)?;
-    }
-    if into.is_none() {
+        check_not_stale(&state, &old, edit)?;
+        let folder = destination(host, None, workspace, &old)?;
+        // A refresh on another base may be writing the same common patches.
+        let _lock = host.cache.lock("series-refresh")?;
+        let siblings = Sibling::all_of(&folder)?;
+        if !siblings.is_empty() {
+            check_not_stale(&state, &Series::load(&folder)?, edit)?;
+        }
+        save_in_place(host, repository, &state, &folder, &old, &siblings)?;
         state.fingerprint = fingerprint(&Series::load(&folder)?);
     }
     state.saved_commit = repository.resolve("HEAD")?;
     state.save(repository)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn check_not_stale(state: &State, stored: &Series, edit: &str) -> Result<()> {
+    if state.fingerprint == fingerprint(stored) {
+        return Ok(());
+    }
+    Err(usage(format!(
+        "the patch files have changed since `series edit`, and would be overwritten\n  \
+         `{edit} --keep-work` starts again from the files, and puts your unsaved work on top. \
+         `--into DIR` saves the commits elsewhere."
+    )))
+}
+
+fn save_in_place(
+    host: &Host,
+    repository: &Repository,
+    state: &State,
+    folder: &Path,
+    old: &Series,
+    siblings: &[Sibling],
+) -> Result<()> {
+    let (stored, commits) = (old.patches(), commits::read(repository, &state.base_commit)?);
+    let has_moved = old.base().is_some_and(|base| base != state.release);
+    let mut placements = place(repository, old, &commits)?;
+    let mut handed_over = Vec::new();
+    if !siblings.is_empty() {
+        let patches = stored.iter().chain(commits.iter().map(|commit| &commit.patch));
+        let paths = BTreeSet::from_iter(patches.flat_map(|patch| patch.diff.paths()));
+        let upstream = repository.files_among(&state.base_commit, &paths)?;
+        let decision =
+            Sharing { stored, siblings, upstream, has_moved }.decide(&commits, &mut placements);
+        handed_over = decision.or_usage(format!("cannot save {}", repository.top.display()))?;
+    }
+    let files = files(repository, old, &commits, &placements)?;
+    if File::all_match(&files, stored) && !has_moved {
+        note("The patch files are up to date.");
+        return Ok(());
+    }
+
+    let mut updates = vec![Update::new(folder, stored, &files, &state.release)?];
+    let mut notes = Vec::new();
+    let refresh = Refresh { stored, files: &files, handed_over: &handed_over };
+    for sibling in siblings {
+        let Some(update) = refresh.mirror(host, sibling)? else { continue };
+        updates.push(update);
+        let title = sibling.title();
+        notes.extend(handed_over.iter().map(|Patch { subject, .. }| {
+            format!("{subject:?} is common no longer, and {title} keeps it as it was.")
+        }));
+        notes.push(format!("This changed {title} too. It still applies, but was not compiled."));
+    }
+    update::carry_out(&updates, repository)?;
+    notes.into_iter().for_each(note);
+    Ok(())
 }
 
 fn destination(
@@ -93,78 +139,34 @@ fn destination(
     })
 }
 
+fn place<'a>(
+    repository: &Repository,
+    old: &'a Series,
+    commits: &'a [Commit],
+) -> Result<Vec<Placement<'a>>> {
+    let stored = old.patches();
+    let messages: Vec<_> = stored.iter().map(Patch::message).collect::<Result<_>>()?;
+    let authorships: Vec<_> =
+        messages.iter().map(|message| commits::authorship(repository, message)).collect();
+    plan::place(stored, &authorships, commits, |index, commit| {
+        commit.is(repository, &stored[index], &messages[index], &authorships[index])
+    })
+}
+
 fn files<'a>(
     repository: &Repository,
     old: &'a Series,
-    commits: &[Commit],
+    commits: &'a [Commit],
+    placements: &[Placement<'_>],
 ) -> Result<Vec<File<'a>>> {
-    let messages: Vec<_> = old.patches().iter().map(Patch::message).collect::<Result<_>>()?;
-    let authorships: Vec<_> =
-        messages.iter().map(|message| commits::authorship(repository, message)).collect();
+    let names = plan::names(old.patches(), placements);
     let mut files = Vec::new();
-    for (commit, placement) in commits.iter().zip(plan::place(old.patches(), &authorships, commits))
-    {
-        let Placement { name, origin: index } = placement;
-        let origin = index.map(|index| &old.patches()[index]);
-        let is_unchanged = match index {
-            Some(i) => commit.is(repository, &old.patches()[i], &messages[i], &authorships[i])?,
-            None => false,
-        };
-        let new_text = (!is_unchanged).then(|| commit.to_text(repository, origin)).transpose()?;
-        files.push(File { name, origin, new_text });
+    for ((commit, placement), name) in commits.iter().zip(placements).zip(names) {
+        let origin = placement.origin.map(|index| &old.patches()[index]);
+        let new_text =
+            placement.is_changed.then(|| commit.to_text(repository, origin)).transpose()?;
+        let patch = origin.filter(|_| !placement.is_changed).unwrap_or(&commit.patch);
+        files.push(File { name, origin, patch, new_text });
     }
     Ok(files)
-}
-
-/// Checks and reads everything before it writes anything, and deletes last.
-fn save(
-    repository: &Repository,
-    folder: &Path,
-    replaced: &[Patch],
-    files: &[File<'_>],
-    list: &str,
-) -> Result<()> {
-    let was_listed = |name: &str| replaced.iter().any(|patch| patch.name == name);
-    if let Some(file) = files.iter().find(|f| !was_listed(&f.name) && folder.join(&f.name).exists())
-    {
-        return Err(usage(format!("{} exists, and is not in the series: move it away", file.name)));
-    }
-    let is_another_series = |topic: &&str| {
-        replaced.iter().all(|patch| patch.topic() != Some(topic))
-            && folder.join(topic).join(series_file::NAME).exists()
-    };
-    let mut topics = files.iter().filter_map(|file| Some(file.name.rsplit_once('/')?.0));
-    if let Some(topic) = topics.find(is_another_series) {
-        return Err(usage(format!("the folder {topic} holds another series: rename the topic")));
-    }
-    let mut writes = Vec::new();
-    for File { name, origin, new_text } in files {
-        let in_place = origin.filter(|_| !replaced.is_empty());
-        let (verb, text) = match (new_text, in_place) {
-            (Some(text), Some(_)) => ("updated", text.clone()),
-            (Some(text), None) => ("added", text.clone()),
-            (None, Some(patch)) if patch.name == *name => continue,
-            (None, Some(patch)) => ("renamed", fs::read(folder.join(&patch.name))?),
-            (None, None) => ("added", origin.map(Patch::text).unwrap_or_default().to_vec()),
-        };
-        writes.push((verb, name, text));
-    }
-    for patch in replaced {
-        if !files.iter().any(|file| file.origin.is_some_and(|origin| origin.name == patch.name)) {
-            let copy = repository.private_path("removed").join(&patch.name);
-            write_atomically(&copy, patch.text())?;
-            println!("removed {}", patch.name);
-            note(format_args!("A copy is in {}", copy.display()));
-        }
-    }
-    for (verb, name, text) in writes {
-        write_atomically(&folder.join(name), &text)?;
-        println!("{verb} {name}");
-    }
-    write_atomically(&folder.join(series_file::NAME), list.as_bytes())?;
-    println!("updated {}", series_file::NAME);
-    for patch in replaced.iter().filter(|patch| files.iter().all(|file| file.name != patch.name)) {
-        fs::remove_file(folder.join(&patch.name)).with_context(|| patch.name.clone())?;
-    }
-    Ok(())
 }

@@ -3,40 +3,75 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use anyhow::Result;
+
 use super::commits::Commit;
 use crate::build::patches::Patch;
+use crate::build::patches::layout::COMMON;
 use crate::build::patches::series_file::slug;
 
-pub struct Placement {
-    pub name: String,
+pub struct Placement<'a> {
     /// The index of the stored patch that the commit came from.
     pub origin: Option<usize>,
+    pub topic: Topic<'a>,
+    pub subject: &'a str,
+    pub is_common: bool,
+    /// Whether the origin's text no longer describes the commit.
+    pub is_changed: bool,
 }
 
 /// Whether the stored patch at an index is like a commit in some way.
 type Likeness<'a> = &'a dyn Fn(usize, &Commit) -> bool;
 type Topic<'a> = Option<&'a str>;
 
-/// `authorships` has one entry for each of the `stored` patches.
-pub fn place(
-    stored: &[Patch],
+/// `authorships` has one entry for each of the `stored` patches. `is_exactly` tells whether the
+/// stored patch at an index gives exactly a commit.
+pub fn place<'a>(
+    stored: &'a [Patch],
     authorships: &[Option<String>],
-    commits: &[Commit],
-) -> Vec<Placement> {
+    commits: &'a [Commit],
+    is_exactly: impl Fn(usize, &Commit) -> Result<bool>,
+) -> Result<Vec<Placement<'a>>> {
     let origins = find_origins(stored, authorships, commits);
     let topics = choose_topics(stored, commits, &origins);
-    let place_one = |index: usize| {
-        let topic = topics[index];
-        let members = || (0..commits.len()).filter(|other| topics[*other] == topic);
-        let former_members = (0..stored.len()).filter(|old| stored[*old].topic() == topic);
-        let is_same_list = members().map(|member| origins[member]).eq(former_members.map(Some));
-        let position = 1 + members().take_while(|member| *member < index).count();
-        let origin = origins[index].map(|old| &stored[old]);
-        let file = file_name(&commits[index].patch, origin, position, is_same_list);
-        let name = topic.map_or(file.clone(), |topic| format!("{topic}/{file}"));
-        Placement { name, origin: origins[index] }
+    let place_one = |(index, commit): (usize, &'a Commit)| {
+        let origin = origins[index];
+        Ok(Placement {
+            origin,
+            topic: topics[index],
+            subject: &commit.patch.subject,
+            is_common: origin.is_some_and(|old| stored[old].is_common()) && !commit.stays_apart,
+            is_changed: !origin.map_or(Ok(false), |old| is_exactly(old, commit))?,
+        })
     };
-    (0..commits.len()).map(place_one).collect()
+    commits.iter().enumerate().map(place_one).collect()
+}
+
+/// The path of each placement in the series' folder.
+pub fn names(stored: &[Patch], placements: &[Placement<'_>]) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for (index, placement) in placements.iter().enumerate() {
+        let Placement { topic, subject, is_common, .. } = *placement;
+        let origin =
+            placement.origin.map(|old| &stored[old]).filter(|it| it.is_common() == is_common);
+        let folder = topic.map(|topic| format!("{topic}/")).unwrap_or_default();
+        names.push(if is_common {
+            let is_taken = |name: &String| {
+                names.contains(name)
+                    || stored
+                        .iter()
+                        .any(|it| it.name == *name && origin.is_none_or(|own| own.name != *name))
+            };
+            common_name(&folder, subject, origin, is_taken)
+        } else {
+            let members = |end: usize| placements[..end].iter().filter(|it| it.topic == topic);
+            let former_members = (0..stored.len()).filter(|old| stored[*old].topic() == topic);
+            let is_same_list =
+                members(placements.len()).map(|it| it.origin).eq(former_members.map(Some));
+            folder + &file_name(subject, origin, 1 + members(index).count(), is_same_list)
+        });
+    }
+    names
 }
 
 /// Commit ids change with every rebase, so commits are recognised by what they say.
@@ -91,13 +126,13 @@ fn choose_topics<'a>(
 }
 
 /// A topic is renumbered only if its list of patches has changed.
-fn file_name(patch: &Patch, origin: Option<&Patch>, position: usize, is_same_list: bool) -> String {
+fn file_name(subject: &str, origin: Option<&Patch>, position: usize, is_same_list: bool) -> String {
     let old_name = origin.and_then(|origin| origin.name.rsplit('/').next()).unwrap_or_default();
     let (old_number, old_rest) = old_name
         .split_once('-')
         .filter(|(number, _)| number.bytes().all(|byte| byte.is_ascii_digit()))
         .unzip();
-    if origin.is_some_and(|origin| origin.subject == patch.subject) {
+    if origin.is_some_and(|origin| origin.subject == subject) {
         return match old_rest.filter(|_| !is_same_list) {
             Some(rest) => format!("{position:04}-{rest}"),
             None => old_name.to_owned(),
@@ -105,5 +140,25 @@ fn file_name(patch: &Patch, origin: Option<&Patch>, position: usize, is_same_lis
     }
     let number =
         old_number.filter(|_| is_same_list).map_or(format!("{position:04}"), str::to_owned);
-    format!("{number}-{}.patch", slug(&patch.subject))
+    format!("{number}-{}.patch", slug(subject))
+}
+
+/// With no number to tell them apart, two subjects that start alike need a suffix.
+fn common_name(
+    folder: &str,
+    subject: &str,
+    origin: Option<&Patch>,
+    is_taken: impl Fn(&String) -> bool,
+) -> String {
+    let old_file =
+        origin.filter(|it| it.subject == subject).and_then(|it| it.name.rsplit('/').next());
+    // A leading zero would read as a number.
+    let slug = slug(subject.trim_start_matches('0'));
+    let mut name = format!("{COMMON}/{folder}{}", old_file.unwrap_or(&format!("{slug}.patch")));
+    let mut count = 1;
+    while is_taken(&name) {
+        count += 1;
+        name = format!("{COMMON}/{folder}{slug}-{count}.patch");
+    }
+    name
 }

@@ -228,7 +228,7 @@ fn a_tree_that_is_choosy_about_sparse_gets_what_it_needs_or_a_note() {
 }
 
 #[test]
-fn files_that_both_of_our_series_add_are_listed_if_they_end_up_different() {
+fn files_that_both_of_our_series_add_are_listed_unless_they_are_stored_once() {
     let toy = toy_with(&[]).checkout();
     let add = |name: &str, line: &str| {
         format!("--- /dev/null\n+++ b/kernel/{name}\n@@ -0,0 +1 @@\n+{line}\n")
@@ -240,14 +240,20 @@ fn files_that_both_of_our_series_add_are_listed_if_they_end_up_different() {
     toy.write("patches/mainline/sample/a.patch", &patch.concat());
     toy.write_patch("patches/mainline/sample/b.patch", "kernel/mended.txt", "old\n", "new\n");
     toy.write("patches/mainline/series", "# base: 7.3.8\nsample/a.patch\nsample/b.patch\n");
+    toy.write("patches/common/sample/once.patch", &add("once.txt", "x"));
+    toy.shell(
+        "cd patches; ln -s ../common mainline/common
+         echo common/sample/once.patch | tee -a series mainline/series",
+    );
     let check =
         |base| Outcome::of(&mut toy.perfsieve(&["series", "check", "--base", base])).expect(0);
 
     for (base, other) in [("lts", "mainline"), ("mainline", "lts")] {
         let report = check(base).stdout;
         let end = format!(
-            "files that {other} adds too: 2 the same, 1 different\n     \
-             differs: kernel/apart.txt\n0 new findings\n"
+            "files that {other} adds too: 1 stored once, 3 for each base\n     \
+             differs: kernel/apart.txt\n     the same: kernel/mended.txt\n     \
+             the same: kernel/same.txt\n0 new findings\n"
         );
         assert!(report.ends_with(&end), "{report}");
     }

@@ -1,9 +1,11 @@
 //! The `series` commands, on a toy kernel with a series of three patches in two topics.
 
 mod check;
+mod common;
 mod coverage;
 mod edit;
 mod export;
+mod keep_work;
 mod prove;
 mod rebase;
 
@@ -13,6 +15,13 @@ use crate::toy::{Outcome, Toy};
 
 const LIST: &str = "# base: 6.1.7\n# Ours.\nalpha/0001-one.patch\nalpha/0002-two.patch # keep\n\n\
     # The other topic.\nbeta/0001-three.patch\n";
+
+/// For scripts in an edit tree: `todo SED` edits a rebase's list, and `at N` stops after commit N.
+const GIT_HELPERS: &str = "export GIT_EDITOR=true
+    todo() { GIT_SEQUENCE_EDITOR=\"sed -i '$1'\" git rebase -qi base; }
+    at() { todo \"$1s/^pick/edit/\"; }
+    amend() { git commit -qa --amend --no-edit; }
+    ";
 
 /// The toy, with the numbers 1 to 30 in `lines` and a series that spells out 5, 15 and 25.
 fn toy_with_series() -> Toy {
