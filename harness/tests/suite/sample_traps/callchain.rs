@@ -1,11 +1,12 @@
 //! The callchain lives in a per-CPU buffer that helpers also use.
 
 use anyhow::Result;
+use perfsieve_harness::probe::kernel_symbol;
 use perfsieve_harness::shared::{
     ACTION_GET_KERNEL_STACK, ACTION_GET_TASK_STACK, ACTION_GET_USER_STACK,
     ACTION_GET_USER_STACK_ID, ACTION_OUTPUT, ACTION_UNWIND_TWICE,
 };
-use perfsieve_harness::{Errno, Event, Fields, Sample, errno, pin_to_cpu, skip, sys};
+use perfsieve_harness::{Event, Fields, Sample, pin_to_cpu, skip, sys};
 
 use crate::support::{
     Observer, Source, Sysctl, Trigger, eventually, for_each_case, only, with_each_fault,
@@ -58,13 +59,11 @@ fn with_deferred_unwinding_the_program_gets_the_frames_and_the_record_a_cookie()
     let has_cookie = |record: &Sample| matches!(record.callchain[..], [.., DEFERRED, _]);
     let trigger = Trigger::new(Source::Breakpoint)?;
     let source = trigger.event()?.sample(Fields::CALLCHAIN).attr(|it| it.set_defer_callchain(1));
-    if errno(source.clone().open()) == Some(Errno::INVAL) {
-        skip("needs a kernel that knows defer_callchain");
-    }
-    let unfiltered = source.clone().open()?.record(|| trigger.hit(1))?;
-    if !has_cookie(&unfiltered[0]) {
+    if kernel_symbol("unwind_deferred_request").is_err() {
         skip("needs CONFIG_UNWIND_USER");
     }
+    let unfiltered = source.clone().open()?.record(|| trigger.hit(1))?;
+    assert!(has_cookie(&unfiltered[0]), "without a program: {:x?}", unfiltered[0].callchain);
     let observer = Observer::load(Fields::CALLCHAIN)?;
 
     let samples = source.filter(&observer).open()?.record(|| trigger.hit(1))?;
