@@ -28,7 +28,7 @@ pub enum Need {
     TestProgs,
     /// The test is there to have two CPUs run at once, so they must not take turns.
     ParallelCpus,
-    /// The test fails if the PMU misses an overflow of its cycle counter.
+    /// The test's tolerances are those of an emulated cycle counter that misses no overflow.
     ExactCycles,
 }
 

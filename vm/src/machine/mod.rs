@@ -136,11 +136,16 @@ impl<'a> Machine<'a> {
         self.is_hurried
     }
 
-    /// Whether [`Emulation::Exact`] would change anything. An emulated PMU misses overflows
-    /// unless time is counted in instructions.
+    /// Whether [`count_cycles_exactly`](Self::count_cycles_exactly) would change what a test of the
+    /// PMU meets, and the user has not chosen otherwise.
     pub fn has_inexact_cycles(&self) -> bool {
-        let Hardware { arch, emulation, .. } = self.hardware;
-        arch.emulates_pmu && emulation.is_none() && !self.accelerator.is_kvm
+        let Hardware { arch, accel, emulation, .. } = self.hardware;
+        emulation.is_none() && self.accelerator.has_inexact_cycles(arch, accel)
+    }
+
+    /// From the next boot on.
+    pub fn count_cycles_exactly(&mut self) {
+        self.accelerator = self.accelerator.clone().with_exact_cycles();
     }
 
     /// From the next boot on.

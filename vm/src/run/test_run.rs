@@ -15,7 +15,7 @@ use crate::build::kernel::Kernel;
 use crate::guest::Image;
 use crate::host::progress::{note, note_once};
 use crate::host::run_folder::RunFolder;
-use crate::machine::{Clock, Emulation, Guests, Hardware, Machine};
+use crate::machine::{Clock, Guests, Hardware, Machine};
 use crate::suite::Execution;
 use crate::suite::selection::Test;
 use crate::verdict::KernelRun;
@@ -88,7 +88,7 @@ impl TestRun<'_> {
         })
     }
 
-    /// Exact cycles rule out CPUs in parallel, so the tests that need them get guests of their own.
+    /// Exact cycles rule out KVM and CPUs in parallel, so the tests that need them get guests of their own.
     fn queues_of<'l>(&'l self, suite_run: &'l SuiteRun<'_>) -> Result<Vec<GuestQueue<'l>>> {
         let hardware = self.hardware.clone();
         let machine =
@@ -97,7 +97,7 @@ impl TestRun<'_> {
             |test: &&Test| test.needs.contains(&Need::ExactCycles) && machine.has_inexact_cycles();
         let (exact, usual): (Vec<_>, Vec<_>) = suite_run.tests.iter().partition(needs_exact_cycles);
         let mut exact_machine = machine.twin(self.folder);
-        exact_machine.emulate(Emulation::Exact);
+        exact_machine.count_cycles_exactly();
         let queue = |(machine, tests): (Machine<'l>, Vec<&'l Test>)| {
             let in_round = |round| tests.iter().map(move |&test| (test, round));
             let queue = Vec::from_iter((1..=self.rounds).flat_map(in_round));

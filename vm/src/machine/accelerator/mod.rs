@@ -80,6 +80,17 @@ impl Accelerator {
         Accelerator { emulation, ..self }
     }
 
+    /// An emulated PMU misses overflows unless time is counted in instructions. A real one skids,
+    /// and shares its counters with the host, so tests meet it only if KVM is `wanted` by name.
+    pub(super) fn has_inexact_cycles(&self, arch: &Arch, wanted: Accel) -> bool {
+        wanted != Accel::Kvm && (arch.emulates_pmu || self.passes_pmu)
+    }
+
+    pub(super) fn with_exact_cycles(self) -> Accelerator {
+        let emulated = if self.is_kvm { Accelerator::tcg("for tests of the PMU") } else { self };
+        emulated.emulating(Emulation::Exact)
+    }
+
     /// Whether a guest's nanosecond is one instruction.
     pub(super) fn is_exact(&self) -> bool {
         self.emulation == Emulation::Exact
@@ -185,6 +196,24 @@ mod tests {
                 .into_iter()
                 .for_each(|it| fs::write(parameters.join("enable_pmu"), it).unwrap());
             assert_eq!(host_lends_pmu(sysfs.path()), is_lent, "{device} {setting:?}");
+        }
+    }
+
+    #[test]
+    fn tests_of_the_pmu_meet_real_counters_only_if_kvm_is_asked_for() {
+        for (accelerator, arch, wanted, is_moved) in [
+            (Accelerator::kvm(true), Arch::X86_64, Accel::Auto, true),
+            (Accelerator::kvm(true), Arch::ARM64, Accel::Auto, true),
+            (Accelerator::kvm(false), Arch::ARM64, Accel::Auto, true),
+            (Accelerator::kvm(true), Arch::X86_64, Accel::Kvm, false),
+            (Accelerator::kvm(true), Arch::ARM64, Accel::Kvm, false),
+            (Accelerator::kvm(false), Arch::X86_64, Accel::Auto, false),
+            (Accelerator::tcg("why"), Arch::X86_64, Accel::Auto, false),
+            (Accelerator::tcg("why"), Arch::ARM64, Accel::Tcg, true),
+        ] {
+            assert_eq!(accelerator.has_inexact_cycles(arch, wanted), is_moved, "{accelerator}");
+            let exact = accelerator.with_exact_cycles();
+            assert!(exact.is_exact() && !exact.is_kvm && !exact.passes_pmu);
         }
     }
 
