@@ -91,6 +91,8 @@ jobs:
           profiles: ${{ matrix.profile }}
       - run: >-
           cargo xtask vm-test --profile ${{ matrix.profile }}
+          --fail-on-skip --expect expectations/skips.txt
+          ${{ matrix.profile == 'default' && '--expect expectations/skips-default-profile.txt' || '' }}
           --shard ${{ matrix.shard }}/2 --junit junit.xml
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7

@@ -1,5 +1,6 @@
 //! `vm-test`: builds what is stale, boots, runs the selected tests and reports.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
@@ -16,16 +17,17 @@ use crate::build::Base;
 use crate::build::kernel::{Kernel, KernelChoice};
 use crate::build::patches::layout;
 use crate::build::tree::Toolchain;
+use crate::guest::HarnessSuite;
 use crate::host::Host;
 use crate::host::named_files::{NamedFiles, Usage};
 use crate::host::process::describe;
 use crate::host::progress::note;
 use crate::host::run_folder::RunFolder;
 use crate::report::{self, Environment, Format, json, junit, ktap, pretty};
-use crate::run::{Prepared, TestPlan, TestRequest};
+use crate::run::{Prepared, SuitesByTest, TestPlan, TestRequest};
 use crate::suite::SuiteSpec;
 use crate::suite::selection::Shard;
-use crate::verdict::{KernelRun, Verdict};
+use crate::verdict::{KernelRun, Verdict, plain};
 
 /// The options that change no test's result.
 const NOT_REPRODUCED: &[&str] = &["watch", "shard", "format", "junit", "run_dir", "guests", "jobs"];
@@ -48,6 +50,10 @@ pub struct Args {
     /// Run only the Ith of N parts of the selection, counting from 1
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+
+    /// Fail each test that skips, unless a `skip:` line of an --expect file lists it
+    #[arg(long)]
+    fail_on_skip: bool,
 
     /// What to write to standard output
     #[arg(long, value_enum, default_value_t = Format::Pretty)]
@@ -80,7 +86,10 @@ pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> 
     let junit_file = args.junit.as_deref().map(create_report).transpose()?;
 
     let guests = args.guests.guests(&plan.setup)?;
-    let request = options.request(host, plan, || options.kernel.kernel_choice(host))?;
+    let mut request = options.request(host, plan, || options.kernel.kernel_choice(host))?;
+    if args.fail_on_skip {
+        request.expectations.forbid_other_skips();
+    }
     let request = TestRequest { rounds: args.repeat, guests, shard: args.shard, ..request };
     let mut prepared = request.prepare(host)?;
     if args.watch {
@@ -102,7 +111,7 @@ pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> 
         if let Err(error) = prepared.remember(&run) {
             note(format_args!("warning: {error:#}"));
         }
-        args.add_reproduce_commands(host, arguments, kernel, &mut run);
+        args.add_reproduce_commands(host, arguments, &prepared, kernel, &mut run);
         args.show(&pretty::machine(environment.arch, &run))?;
         args.show(&pretty::summary(&run))?;
         runs.push(run);
@@ -179,6 +188,7 @@ impl Args {
         &self,
         host: &Host,
         arguments: &Arguments,
+        prepared: &Prepared<'_>,
         kernel: &Kernel,
         run: &mut KernelRun,
     ) {
@@ -187,23 +197,30 @@ impl Args {
         if images.len() > 1 {
             arguments = arguments.with("kernel_image", vec![kernel.image.clone().into()]);
         }
-        let options = arguments.without(&["filters"]).words();
+        let suites = SuitesByTest::new(prepared.selections());
         let settings = Vec::from_iter(Toolchain::from_environment().variables());
         let mut program = host.assets.program().to_string();
         if images.is_empty() && !settings.is_empty() {
             program = format!("{} {program}", describe(Command::new("env").args(settings)));
         }
-        let command = |test: &str| {
-            let mut command = Command::new("vm-test");
-            command.args(&options).args(test.starts_with('-').then_some("--")).arg(test);
-            Some(format!("{program} {}", describe(&command)))
+        let command_for = |test: &str| {
+            let mut needed = suites.of(test);
+            needed
+                .retain(|_| prepared.request().plan.specs != [SuiteSpec::Own(HarnessSuite::Main)]);
+            let arguments =
+                arguments.clone().with("suite", needed).with("filters", vec![test.into()]);
+            format!("{program} {}", describe(Command::new("vm-test").args(arguments.words())))
+        };
+        let mut commands = HashMap::new();
+        let mut command = |test: &str| {
+            commands.entry(test.to_owned()).or_insert_with(|| command_for(test)).clone()
         };
         for test in run.tests.iter_mut().filter(|test| test.outcome.verdict() != Verdict::Pass) {
-            test.reproduce = command(&test.name);
+            test.reproduce = Some(command(&test.selected));
         }
         // Any test brings on a boot, and what follows the last is likeliest to be its doing.
         for problem in &mut run.problems {
-            problem.reproduce = run.tests.last().and_then(|test| command(&test.name));
+            problem.reproduce = run.tests.last().map(|test| command(&test.selected));
         }
     }
 }
@@ -217,7 +234,7 @@ fn warn_of_stale_lines(prepared: &Prepared<'_>) {
     let suite = prepared.all_tests();
     for line in expectations.tests() {
         if !suite.iter().any(|test| line.tests.matches(&test.name)) {
-            note(format_args!("warning: {}: no test matches `{}`", line.origin, line.tests));
+            note(plain(&format!("warning: {}: no test matches `{}`", line.origin, line.tests)));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The folder that each run leaves behind.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -87,6 +87,26 @@ impl RunFolder {
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
         let path = self.path.join(file_name(name));
         fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    /// Writes `STEM.log`, or `STEM-2.log` and so on if that name is taken. Gives the name.
+    pub fn add_log(&self, stem: &str, contents: &str) -> Result<String> {
+        let mut suffix = String::new();
+        for next in 2_u64.. {
+            let name = file_name(&format!("{stem}{suffix}.log"));
+            let path = self.path.join(&name);
+            match File::create_new(&path).and_then(|mut it| it.write_all(contents.as_bytes())) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    suffix = format!("-{next}")
+                }
+                written => {
+                    return written
+                        .map(|()| name)
+                        .with_context(|| format!("cannot write {}", path.display()));
+                }
+            }
+        }
+        unreachable!("the numbers do not end")
     }
 
     /// For what only one boot needs.

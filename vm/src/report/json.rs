@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Environment;
+use super::{Environment, NOTHING_TESTED};
 use crate::verdict::{Flaky, KernelRun, Outcome, Verdict};
 
 /// Rises when a field goes or changes its meaning, not when one is added.
@@ -23,6 +23,8 @@ struct Document<'a> {
 #[derive(Serialize)]
 struct Kernel<'a> {
     verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<&'static str>,
     counts: BTreeMap<Outcome, usize>,
     flaky: Vec<Flaky<'a>>,
     #[serde(flatten)]
@@ -34,7 +36,13 @@ pub fn render(runs: &[KernelRun], environment: Environment) -> serde_json::Resul
     let tools_from = environment.tools.map(|origin| origin.to_string());
     let kernels = runs
         .iter()
-        .map(|run| Kernel { verdict: run.verdict(), counts: run.counts(), flaky: run.flaky(), run })
+        .map(|run| Kernel {
+            verdict: run.verdict(),
+            reason: run.tested_nothing().then_some(NOTHING_TESTED),
+            counts: run.counts(),
+            flaky: run.flaky(),
+            run,
+        })
         .collect();
     let document =
         Document { version: VERSION, verdict: super::verdict(runs), arch, tools_from, kernels };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Property, Report, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Environment, Evidence, PROBLEM_NAME, title};
+use super::{Environment, Evidence, NOTHING_TESTED, NOTHING_TESTED_NAME, PROBLEM_NAME, title};
 use crate::verdict::{KernelRun, Outcome, Problem, TestResult, Verdict};
 
 /// Stands near the start of each report.
@@ -22,6 +22,7 @@ pub fn render(runs: &[KernelRun], environment: Environment) -> Result<String> {
         suite.set_time(Duration::from_secs_f64(run.seconds));
         suite.add_test_cases(run.tests.iter().map(test_case));
         suite.add_test_cases(run.problems.iter().map(problem_case));
+        suite.add_test_cases(run.tested_nothing().then(nothing_tested_case));
         report.add_test_suite(suite);
     }
     Ok(report.to_string()?)
@@ -49,6 +50,14 @@ fn test_case(test: &TestResult) -> TestCase {
 fn problem_case(problem: &Problem) -> TestCase {
     let status = failure(problem.verdict(), &problem.reason, Evidence::of_problem(problem));
     let mut case = TestCase::new(PROBLEM_NAME, status);
+    case.set_classname("perfsieve");
+    case
+}
+
+fn nothing_tested_case() -> TestCase {
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+    status.set_message(NOTHING_TESTED);
+    let mut case = TestCase::new(NOTHING_TESTED_NAME, status);
     case.set_classname("perfsieve");
     case
 }

@@ -1,6 +1,8 @@
 //! KTAP version 1: a flat list, in which a test's diagnostics precede its result.
 
-use super::{Environment, Evidence, PROBLEM_NAME, pretty, title};
+use super::{
+    Environment, Evidence, NOTHING_TESTED, NOTHING_TESTED_NAME, PROBLEM_NAME, pretty, title,
+};
 use crate::verdict::{KernelRun, Outcome};
 
 /// `kunit.py` stops reading at any line that holds one of these, even a diagnostic.
@@ -15,7 +17,9 @@ pub fn render(runs: &[KernelRun], environment: Environment) -> String {
 }
 
 fn results(runs: &[KernelRun]) -> String {
-    let total: usize = runs.iter().map(|run| run.tests.len() + run.problems.len()).sum();
+    let lines =
+        |run: &KernelRun| run.tests.len() + run.problems.len() + usize::from(run.tested_nothing());
+    let total: usize = runs.iter().map(lines).sum();
     let mut text = format!("KTAP version 1\n1..{total}\n");
     let mut number = 0;
     for run in runs {
@@ -42,6 +46,10 @@ fn results(runs: &[KernelRun]) -> String {
         for problem in &run.problems {
             text += &diagnostics(&problem.reason, Evidence::of_problem(problem));
             text += &line("not ok", PROBLEM_NAME, "");
+        }
+        if run.tested_nothing() {
+            text += &format!("# reason: {NOTHING_TESTED}\n");
+            text += &line("not ok", NOTHING_TESTED_NAME, "");
         }
     }
     STOP_PHRASES.iter().fold(text, |text, stop| text.replace(stop, &stop.replace(':', "\\x3a")))

@@ -1,4 +1,4 @@
-//! Renders results. Nothing here does I/O, and all guest text has already been made plain.
+//! Renders results. Nothing here does I/O, and guests' and users' text has already been made plain.
 
 pub mod json;
 pub mod junit;
@@ -30,6 +30,10 @@ pub struct Environment {
 
 /// The name under which formats that know only tests show a [`Problem`].
 const PROBLEM_NAME: &str = "perfsieve::kernel_health";
+
+/// How they show that every test was skipped, lest their readers call the run good.
+const NOTHING_TESTED_NAME: &str = "perfsieve::some_test_ran";
+const NOTHING_TESTED: &str = "every test was skipped, so there is no verdict";
 
 pub fn verdict(runs: &[KernelRun]) -> Verdict {
     runs.iter().map(KernelRun::verdict).max().unwrap_or(Verdict::Pass)

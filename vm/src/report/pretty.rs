@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Evidence, title};
+use super::{Evidence, NOTHING_TESTED, title};
 use crate::console::capture::tail;
 use crate::guest::ToolsFrom;
 use crate::host::Arch;
@@ -38,6 +38,9 @@ pub fn summary(run: &KernelRun) -> String {
     for flaky in run.flaky() {
         let rounds = flaky.passed + flaky.failed;
         text += &format!("flaky: {} failed {} of {rounds} rounds\n", flaky.name, flaky.failed);
+    }
+    if run.tested_nothing() {
+        text += &format!("{NOTHING_TESTED}\n");
     }
     text + &totals(run)
 }

@@ -68,3 +68,27 @@ fn json() {
 fn junit() {
     assert_snapshot!(junit::render(&runs(), ENVIRONMENT).unwrap());
 }
+
+#[test]
+fn no_format_calls_a_run_of_only_skips_good() {
+    let tests = vec![result("a", exited(4), b"no PMU\n", "", "")];
+    let runs = [KernelRun { label: "k".into(), tests, ..Default::default() }];
+
+    for (report, part) in [
+        (pretty::summary(&runs[0]), "NO VERDICT on k: 1 skipped"),
+        (ktap::render(&runs, ENVIRONMENT), "1..2\nok 1 a # SKIP no PMU\n"),
+        (ktap::render(&runs, ENVIRONMENT), "\nnot ok 2 perfsieve::some_test_ran\n"),
+        (json::render(&runs, ENVIRONMENT).unwrap(), "\n  \"verdict\": \"unknown\""),
+        (junit::render(&runs, ENVIRONMENT).unwrap(), "errors=\"1\""),
+    ] {
+        assert!(report.contains(part) && report.contains(NOTHING_TESTED), "{report}");
+    }
+}
+
+#[test]
+fn a_path_that_is_not_utf_8_is_spelt_out() {
+    use std::os::unix::ffi::OsStrExt;
+    let image = std::ffi::OsStr::from_bytes(b"/a\xff\x1b").into();
+    let report = json::render(&[KernelRun { image, ..Default::default() }], ENVIRONMENT).unwrap();
+    assert!(report.contains(r#""image": "/a\\xff\\x1b""#), "{report}");
+}

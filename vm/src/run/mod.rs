@@ -18,5 +18,5 @@ mod start_failure;
 pub mod terminal;
 mod test_run;
 
-pub use self::plan::{Selection, TestPlan};
+pub use self::plan::{Selection, SuitesByTest, TestPlan};
 pub use self::request::{Prepared, TestRequest};

@@ -1,6 +1,8 @@
 //! Which suites and tests a command runs, and what that asks of the kernel and the guest.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::mem::{self, Discriminant};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -158,11 +160,64 @@ fn widened(filter: &str, suites: &[Selection]) -> String {
     holder.map_or(filter, |test| &test.name).to_owned()
 }
 
-/// A test that two suites have runs once.
+/// A test that two suites have runs once. Two tests that only share a name both run.
 fn narrowed(mut suites: Vec<Selection>, chosen: Vec<Test>) -> Vec<Selection> {
-    let mut names: HashSet<_> = chosen.into_iter().map(|test| test.name).collect();
-    for Selection { suite, tests, .. } in &mut suites {
-        tests.extend(suite.tests().iter().filter(|test| names.remove(&test.name)).cloned());
+    let names: HashSet<_> = chosen.into_iter().map(|test| test.name).collect();
+    let mut taken = HashSet::new();
+    for selection in &mut suites {
+        let wanted = selection.suite.tests().iter().filter(|test| names.contains(&test.name));
+        let new = wanted.filter(|test| taken.insert((test.name.clone(), selection.identity(test))));
+        selection.tests = new.cloned().collect();
     }
     suites
+}
+
+impl Selection {
+    /// What tells a test from a namesake in another suite.
+    fn identity(&self, test: &Test) -> (Discriminant<SuiteSpec>, Vec<String>) {
+        let detail = match (&self.spec, self.suite.execution()) {
+            (SuiteSpec::Own(_), _) => vec![self.spec.to_arg().display().to_string()],
+            (
+                SuiteSpec::Program { .. } | SuiteSpec::PerfTest { .. },
+                Execution::Processes(suite),
+            ) => suite.argv(test),
+            _ => Vec::new(),
+        };
+        (mem::discriminant(&self.spec), detail)
+    }
+}
+
+/// Which suites it takes to run a test again.
+pub struct SuitesByTest<'a> {
+    selections: &'a [Selection],
+    /// The suites that have each test, by their positions.
+    owners: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> SuitesByTest<'a> {
+    pub fn new(selections: &'a [Selection]) -> SuitesByTest<'a> {
+        let mut owners = HashMap::<_, Vec<_>>::new();
+        for (position, selection) in selections.iter().enumerate() {
+            for test in &selection.tests {
+                owners.entry(test.name.as_str()).or_default().push(position);
+            }
+        }
+        SuitesByTest { selections, owners }
+    }
+
+    /// All but the programs that are not `test`, since only those add nothing to the kernel's config.
+    /// A program that is named by its path keeps one namesake, so that it is named so again.
+    pub fn of(&self, test: &str) -> Vec<OsString> {
+        let specs = || self.selections.iter().map(|selection| &selection.spec);
+        let owners = self.owners.get(test).map_or(&[][..], Vec::as_slice);
+        let namesake =
+            |&at: &usize| specs().position(|it| it.is_namesake_of(&self.selections[at].spec));
+        let namesakes = Vec::from_iter(owners.iter().filter_map(namesake));
+        let is_needed = |(position, spec): &(usize, &SuiteSpec)| {
+            !matches!(spec, SuiteSpec::Program { .. })
+                || owners.contains(position)
+                || namesakes.contains(position)
+        };
+        specs().enumerate().filter(is_needed).map(|(_, spec)| spec.to_arg()).collect()
+    }
 }

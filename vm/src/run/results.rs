@@ -1,5 +1,6 @@
 //! Collects one kernel's results as they come.
 
+use std::collections::HashSet;
 use std::sync::mpsc::SyncSender;
 
 use anyhow::{Context, Result};
@@ -14,7 +15,7 @@ use crate::machine::{Guest, Machine};
 use crate::suite::selection::Test;
 use crate::verdict::expectations::Expectations;
 use crate::verdict::judge::{ParsedOutput, judge_with_parts};
-use crate::verdict::{KernelRun, Outcome, Problem, TestResult};
+use crate::verdict::{KernelRun, Outcome, Problem, TestResult, plain};
 
 /// How much guest text one kernel's results hold in memory. Past it, each keeps only its end.
 const TEXT_BUDGET: usize = 6 << 20;
@@ -31,6 +32,8 @@ pub(super) struct Results<'a, 'o> {
     pub expectations: &'a Expectations,
     pub outputs: &'a RunFolder,
     text_held: usize,
+    /// Each result's name and round.
+    taken: HashSet<(String, u32)>,
     recipient: Recipient<'o>,
 }
 
@@ -53,8 +56,7 @@ impl<'a, 'o> Results<'a, 'o> {
         outputs: &'a RunFolder,
         observer: Observer<'o>,
     ) -> Self {
-        let recipient = Recipient::Observer(observer);
-        Results { run: KernelRun::default(), expectations, outputs, text_held: 0, recipient }
+        Results::sent_to(Recipient::Observer(observer), expectations, outputs)
     }
 
     /// Sends each entry to `whole_run`, and keeps only what is said of no test.
@@ -63,8 +65,16 @@ impl<'a, 'o> Results<'a, 'o> {
         outputs: &'a RunFolder,
         whole_run: SyncSender<Entry>,
     ) -> Self {
-        let recipient = Recipient::WholeRun(whole_run);
-        Results { run: KernelRun::default(), expectations, outputs, text_held: 0, recipient }
+        Results::sent_to(Recipient::WholeRun(whole_run), expectations, outputs)
+    }
+
+    fn sent_to(
+        recipient: Recipient<'o>,
+        expectations: &'a Expectations,
+        outputs: &'a RunFolder,
+    ) -> Self {
+        let (run, taken) = Default::default();
+        Results { run, expectations, outputs, text_held: 0, taken, recipient }
     }
 
     /// Takes over what one guest of several has kept.
@@ -87,7 +97,7 @@ impl<'a, 'o> Results<'a, 'o> {
 
     /// The report lists each way in which guests ran.
     pub fn note_accelerator(&mut self, new: &str) {
-        let list = &mut self.run.accelerator;
+        let (list, new) = (&mut self.run.accelerator, &plain(new));
         if list.is_empty() {
             new.clone_into(list);
         } else if !list.split("; ").any(|known| known == new) {
@@ -117,15 +127,6 @@ impl<'a, 'o> Results<'a, 'o> {
         parsed: ParsedOutput,
     ) -> Result<()> {
         let results = judge_with_parts(&test.name, round, stage, parsed, self.expectations);
-        match results.last() {
-            Some(own) if round == 1 => {
-                self.outputs.write(&format!("{}.log", own.name), &own.output)?
-            }
-            Some(own) if own.outcome != Outcome::Pass => {
-                self.outputs.write(&format!("{}.{round}.log", own.name), &own.output)?;
-            }
-            _ => {}
-        }
         self.enter(Entry::Ran(results))
     }
 
@@ -140,12 +141,36 @@ impl<'a, 'o> Results<'a, 'o> {
             (Recipient::WholeRun(whole_run), entry) => {
                 whole_run.send(entry).ok().context("the run has ended")
             }
-            (_, Entry::Ran(results)) => results.into_iter().try_for_each(|it| self.keep(it)),
-            (_, Entry::NotRun(result)) => {
+            (_, Entry::Ran(mut results)) => {
+                results.iter_mut().for_each(|result| self.tell_apart(result));
+                results.last_mut().map_or(Ok(()), |own| self.save_output(own))?;
+                results.into_iter().try_for_each(|it| self.keep(it))
+            }
+            (_, Entry::NotRun(mut result)) => {
+                self.tell_apart(&mut result);
                 self.run.tests.push(result);
                 Ok(())
             }
         }
+    }
+
+    /// Two suites may each have a result of one name.
+    fn tell_apart(&mut self, result: &mut TestResult) {
+        if !self.taken.insert((result.name.clone(), result.round)) {
+            let mut numbered = (2..).map(|number| format!("{} ({number})", result.name));
+            let free = numbered.find(|name| self.taken.insert((name.clone(), result.round)));
+            result.name = free.expect("the numbers do not end");
+        }
+    }
+
+    fn save_output(&self, own: &mut TestResult) -> Result<()> {
+        let stem = match own.round {
+            1 => own.name.clone(),
+            _ if own.outcome == Outcome::Pass => return Ok(()),
+            round => format!("{}.{round}", own.name),
+        };
+        own.log = Some(self.outputs.add_log(&stem, &own.output)?);
+        Ok(())
     }
 
     fn note_problem(&mut self, stage: &Stage, when: &str) {

@@ -18,8 +18,8 @@ use crate::host::run_folder::RunFolder;
 use crate::machine::{Clock, Guests, Hardware, Machine};
 use crate::suite::Execution;
 use crate::suite::selection::Test;
-use crate::verdict::KernelRun;
 use crate::verdict::expectations::Expectations;
+use crate::verdict::{KernelRun, plain};
 
 /// Some tests of one suite, and the guest that they run in.
 pub struct SuiteRun<'a> {
@@ -60,7 +60,7 @@ impl TestRun<'_> {
             of_tests.chain(of_problems).chain(&mut run.allowed_splats),
         );
         Ok(KernelRun {
-            label: self.kernel.label.clone(),
+            label: plain(&self.kernel.label),
             image: self.kernel.image.clone(),
             folder: self.folder.path().to_owned(),
             seconds: started.elapsed().as_secs_f64(),
@@ -75,7 +75,7 @@ impl TestRun<'_> {
             .try_for_each(|suite_run| self.queues_of(suite_run).map(|it| queues.extend(it)))?;
         let count = queues.iter().map(|queue| queue.queue.len()).sum();
         let room = queues.iter().map(|queue| self.guests.count_for(&queue.machine)).min();
-        let (guests, label) = (room.unwrap_or(1).min(count), &self.kernel.label);
+        let (guests, label) = (room.unwrap_or(1).min(count), plain(&self.kernel.label));
         if guests > 1 {
             let announce = |queue: &GuestQueue<'_>| {
                 note_once(&format!("Booting {label} in {guests} guests {}", queue.terms()));

@@ -150,6 +150,7 @@ impl Reader for Report {
         };
         let parts = Vec::from_iter((1..).zip(&self.entry.subtests).map(part));
         let claim = match status {
+            Some(signal @ Status::Signal(_)) => Claim::Fail(signal.to_string()),
             _ if parts.iter().any(|part| matches!(part.claim, Claim::Fail(_))) => {
                 Claim::PartsFailed
             }

@@ -85,6 +85,6 @@ impl Processes for Program {
     }
 
     fn reader(&self, _: &Test) -> Box<dyn Reader> {
-        Box::<Tap>::default()
+        Box::new(Tap::of_any_program())
     }
 }

@@ -53,13 +53,19 @@ impl SuiteSpec {
         let mut specs = arguments.iter().map(parse).collect::<Result<Vec<_>>>()?;
         let parsed = specs.clone();
         for spec in &mut specs {
-            let SuiteSpec::Program { path, test } = spec else { continue };
-            let is_namesake = |other: &SuiteSpec| matches!(other, SuiteSpec::Program { path: theirs, test: name } if name == test && theirs != path);
-            if parsed.iter().any(is_namesake) {
+            let has_namesake = parsed.iter().any(|other| other.is_namesake_of(spec));
+            if let (true, SuiteSpec::Program { path, test }) = (has_namesake, spec) {
                 *test = path.display().to_string();
             }
         }
         Ok(specs)
+    }
+
+    /// Whether both are programs, with one file name and two paths.
+    pub fn is_namesake_of(&self, other: &SuiteSpec) -> bool {
+        use SuiteSpec::Program;
+        matches!((self, other), (Program { path: one, .. }, Program { path: other, .. })
+            if one != other && one.file_name() == other.file_name())
     }
 
     fn parse(argument: &OsStr, kunitconfig: &[PathBuf]) -> Result<SuiteSpec> {

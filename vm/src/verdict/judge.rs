@@ -1,9 +1,8 @@
 //! Weighs what a test says of itself against what the kernel said and what was expected.
 
-use std::collections::HashSet;
-
 use super::expectations::{Expectation, Expectations, Expected};
-use super::{Cause, Outcome, TestResult, kernel_trouble};
+use super::names::distinct;
+use super::{Cause, Outcome, TestResult, kernel_trouble, plain};
 use crate::console::capture::text;
 use crate::console::session::Stage;
 
@@ -20,7 +19,8 @@ pub enum Claim {
     Fail(String),
     /// It failed, as its author knew that it would.
     KnownFailure(String),
-    /// It failed only because some of its parts did.
+    /// It failed only because some of its parts did. A subtest that claims this is not reported: it
+    /// marks the parts before it that start with its name as its own.
     PartsFailed,
 }
 
@@ -49,8 +49,8 @@ impl From<Claim> for ParsedOutput {
 
 /// The results of a test's parts, and then its own.
 ///
-/// A line of `expectations` that matches the test covers the failures of its parts, and lets the
-/// other parts pass.
+/// A line of `expectations` that matches the test covers the failures and skips of its parts, and
+/// lets the other parts pass. A line for a part covers nothing that the test did beyond that part.
 pub fn judge_with_parts(
     name: &str,
     round: u32,
@@ -58,23 +58,27 @@ pub fn judge_with_parts(
     parsed: ParsedOutput,
     expectations: &Expectations,
 ) -> Vec<TestResult> {
-    let expected = expectations.of(name);
-    let mut names = HashSet::new();
-    let judge_part = |part: Subtest| {
-        let full_name = unique(format!("{name}::{}", part.name), &mut names);
-        let line = expectations.tests().rfind(|line| line.tests.matches(&full_name));
-        let known = match line.filter(|line| !line.tests.matches(name)) {
-            Some(_) => expectations.of(&full_name),
-            None => expected.filter(|_| matches!(part.claim, Claim::Fail(_))),
-        };
-        let bare = TestResult { output: part.output, ..TestResult::not_run(&full_name, round) };
-        weigh(bare, None, part.claim, known)
+    let (mut expected, skip_line) = (expectations.of(name), expectations.line_on_skip(name));
+    let judge_part = |Placed { part, parents_line }| {
+        let Subtest { name: full_name, claim, output } = part;
+        let has_failed = matches!(claim, Claim::Fail(_));
+        let line = expectations.line_on_failure(&full_name);
+        let own = line.filter(|line| !line.tests.matches(name));
+        let decisive = own.or(parents_line.filter(|_| has_failed));
+        let known = decisive.or(expected.filter(|_| has_failed));
+        let bare = TestResult { name: full_name, output, ..TestResult::not_run(name, round) };
+        let mut result = weigh(bare, None, claim, known.filter(|it| it.kind != Expected::Pass));
+        check_reason(&mut result, decisive.or(line));
+        if result.outcome == Outcome::Skip && expectations.forbids_other_skips() {
+            let line = expectations.line_on_skip(&result.name).or(skip_line);
+            check_skip(&mut result, line);
+        }
+        result
     };
-    let mut results = Vec::from_iter(parsed.parts.into_iter().map(judge_part));
-    results.iter_mut().for_each(|result| check_reason(result, expectations));
+    let placed = place(name, parsed.parts, expectations);
+    let mut results = Vec::from_iter(placed.into_iter().map(judge_part));
 
     let failed = Vec::from_iter(results.iter().filter(|part| part.outcome == Outcome::Fail));
-    let mut expected = expected;
     let claim = match (parsed.claim, &failed[..]) {
         (Claim::PartsFailed, []) => {
             Claim::KnownFailure("only as its parts were expected to".into())
@@ -88,24 +92,70 @@ pub fn judge_with_parts(
         (claim, _) => claim,
     };
     let mut own = judge_alone(name, round, stage, claim, expected);
-    check_reason(&mut own, expectations);
+    check_reason(&mut own, expectations.of(name));
+    let skips_as_its_parts_may =
+        failed.is_empty() && results.iter().any(|part| part.outcome == Outcome::Skip);
+    if own.outcome == Outcome::Skip && expectations.forbids_other_skips() && !skips_as_its_parts_may
+    {
+        check_skip(&mut own, skip_line);
+    }
     results.push(own);
     results
 }
 
+/// A part under its full name, which no other part has.
+struct Placed<'a> {
+    part: Subtest,
+    /// The line for the nearest part that holds this one.
+    parents_line: Option<&'a Expectation>,
+}
+
+fn place<'a>(test: &str, parts: Vec<Subtest>, expectations: &'a Expectations) -> Vec<Placed<'a>> {
+    let mut placed = Vec::<Placed<'a>>::with_capacity(parts.len());
+    for part in parts {
+        let name = format!("{test}::{}", part.name);
+        if part.claim != Claim::PartsFailed {
+            placed.push(Placed { part: Subtest { name, ..part }, parents_line: None });
+        } else if let Some(line) = expectations.line_on_failure(&name)
+            && !line.tests.matches(test)
+        {
+            let prefix = name + "::";
+            for child in placed.iter_mut().rev().take_while(|it| it.part.name.starts_with(&prefix))
+            {
+                child.parents_line.get_or_insert(line);
+            }
+        }
+    }
+    let names = distinct(placed.iter_mut().map(|it| std::mem::take(&mut it.part.name)).collect());
+    placed.iter_mut().zip(names).for_each(|(it, name)| it.part.name = name);
+    placed
+}
+
 /// A failure that is expected for one reason must not hide one for another.
-fn check_reason(result: &mut TestResult, expectations: &Expectations) {
-    let known = expectations.of(&result.name).zip(expectations.reason_pattern_of(&result.name));
-    let Some((known, pattern)) = known.filter(|_| result.outcome == Outcome::ExpectedFailure)
-    else {
-        return;
-    };
+fn check_reason(result: &mut TestResult, line: Option<&Expectation>) {
+    let Some(Expectation { output: Some(pattern), origin, .. }) = line else { return };
     let mut evidence = result.splats.iter().map(|splat| &splat.text).chain([&result.output]);
-    if !evidence.any(|text| pattern.is_match(text)) {
+    if result.outcome == Outcome::ExpectedFailure && !evidence.any(|text| pattern.is_match(text)) {
         result.outcome = Outcome::Fail;
         result.reason =
-            Some(format!("failed, but without the /{pattern}/ that {} expects", known.origin));
+            Some(plain(&format!("failed, but without the /{pattern}/ that {origin} expects")));
     }
+}
+
+/// Makes a failure of a skip that `line` does not allow.
+fn check_skip(result: &mut TestResult, line: Option<&Expectation>) {
+    let reason = result.reason.as_deref().unwrap_or("it gave no reason");
+    let objection = match line.filter(|line| line.kind == Expected::Skip) {
+        None => "no `skip:` line lists it".to_owned(),
+        Some(Expectation { output: Some(pattern), origin, .. })
+            if !pattern.is_match(reason) && !pattern.is_match(&result.output) =>
+        {
+            format!("without the /{pattern}/ that {origin} expects")
+        }
+        Some(_) => return,
+    };
+    result.reason = Some(plain(&format!("skipped, but {objection}: {reason}")));
+    (result.outcome, result.cause) = (Outcome::Fail, Some(Cause::Test));
 }
 
 fn judge_alone(
@@ -163,20 +213,12 @@ fn weigh(
         ),
         (None, ..) => (Outcome::Pass, None),
     };
-    TestResult { outcome, cause, reason, ..bare }
-}
-
-/// Two results of one name would look like two rounds of one test.
-fn unique(name: String, taken: &mut HashSet<String>) -> String {
-    let name = if taken.contains(&name) { format!("{name} ({})", taken.len() + 1) } else { name };
-    taken.insert(name.clone());
-    name
+    TestResult { outcome, cause, reason: reason.as_deref().map(plain), ..bare }
 }
 
 /// One level of a name, from text that a guest or a tree has chosen.
 pub fn level_name(chosen: &str) -> String {
-    let plain = text(chosen.trim().as_bytes()).replace('\n', "\\x0a");
-    plain.chars().take(MAX_NAME_CHARACTERS).collect()
+    plain(chosen.trim()).chars().take(MAX_NAME_CHARACTERS).collect()
 }
 
 fn one_line(line: &str) -> String {

@@ -5,12 +5,14 @@
 
 pub mod expectations;
 pub mod judge;
+pub mod names;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
+use crate::console::capture;
 use crate::console::kernel_log::{Splat, SplatKind};
 use crate::console::session::{Ending, Stage};
 
@@ -19,7 +21,8 @@ use crate::console::session::{Ending, Stage};
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     Pass,
-    /// Nothing failed, but something other than the kernel kept a result from arriving.
+    /// Nothing failed, but something other than the kernel kept a result from arriving, or
+    /// every test was skipped.
     Unknown,
     Fail,
 }
@@ -64,6 +67,9 @@ pub enum Cause {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct TestResult {
     pub name: String,
+    /// The name of the selected test that was run to get it.
+    #[serde(skip)]
+    pub selected: String,
     /// Counts from 1 under `--repeat`.
     pub round: u32,
     pub outcome: Outcome,
@@ -72,6 +78,9 @@ pub struct TestResult {
     pub reason: Option<String>,
     pub seconds: f64,
     pub output: String,
+    /// The file under the run folder's `tests/` that holds the output.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
     pub splats: Vec<Splat>,
     pub reproduce: Option<String>,
 }
@@ -80,12 +89,14 @@ impl TestResult {
     pub fn not_run(name: &str, round: u32) -> TestResult {
         TestResult {
             name: name.to_owned(),
+            selected: name.to_owned(),
             round,
             outcome: Outcome::NoResult,
             cause: None,
             reason: Some("not run: the guest did not boot".to_owned()),
             seconds: 0.0,
             output: String::new(),
+            log: None,
             splats: Vec::new(),
             reproduce: None,
         }
@@ -110,7 +121,7 @@ impl Problem {
         let silent = stage.splats.is_empty();
         Some(Problem {
             cause,
-            reason: format!("{when}: {reason}"),
+            reason: plain(&format!("{when}: {reason}")),
             console: if silent { stage.console_tail.clone() } else { String::new() },
             splats: stage.splats.clone(),
             reproduce: None,
@@ -119,7 +130,7 @@ impl Problem {
 
     /// The host could not start a guest, or started the wrong one.
     pub fn of_host(error: &anyhow::Error) -> Problem {
-        let message = format!("during boot: {error:#}\n");
+        let message = capture::text(format!("during boot: {error:#}\n").as_bytes());
         let (reason, rest) = message.split_once('\n').unwrap_or_default();
         Problem {
             cause: Cause::Machine,
@@ -150,10 +161,12 @@ impl Problem {
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct KernelRun {
     pub label: String,
+    #[serde(serialize_with = "path_as_text")]
     pub image: PathBuf,
     /// The guest's `/proc/version`, or `None` if it never booted.
     pub version: Option<String>,
     pub accelerator: String,
+    #[serde(serialize_with = "path_as_text")]
     pub folder: PathBuf,
     pub boots: u32,
     pub seconds: f64,
@@ -174,7 +187,14 @@ pub struct Flaky<'a> {
 impl KernelRun {
     pub fn verdict(&self) -> Verdict {
         let tests = self.tests.iter().map(|test| test.outcome.verdict());
-        tests.chain(self.problems.iter().map(Problem::verdict)).max().unwrap_or(Verdict::Pass)
+        let least = if self.tested_nothing() { Verdict::Unknown } else { Verdict::Pass };
+        tests.chain(self.problems.iter().map(Problem::verdict)).fold(least, Verdict::max)
+    }
+
+    /// Whether the run has nothing to show but skips. An empty shard does not even have those.
+    pub fn tested_nothing(&self) -> bool {
+        let is_skip = |test: &TestResult| test.outcome == Outcome::Skip;
+        self.problems.is_empty() && !self.tests.is_empty() && self.tests.iter().all(is_skip)
     }
 
     pub fn counts(&self) -> BTreeMap<Outcome, usize> {
@@ -197,6 +217,15 @@ impl KernelRun {
         }
         tallies.into_values().filter(|tally| tally.passed > 0 && tally.failed > 0).collect()
     }
+}
+
+/// Anybody's text as one line that is safe in every report.
+pub fn plain(line: &str) -> String {
+    capture::text(line.as_bytes()).replace('\n', "\\x0a")
+}
+
+fn path_as_text<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(&capture::text(path.as_os_str().as_encoded_bytes()))
 }
 
 /// A headline without what differs each time: process ids, addresses and the like.

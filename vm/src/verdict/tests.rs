@@ -5,7 +5,6 @@ use perfsieve_protocol::Status;
 use super::expectations::Expectations;
 use super::judge::{Claim, ParsedOutput, Subtest, judge_with_parts};
 use super::*;
-use crate::console::capture;
 use crate::console::kernel_log::Scanner;
 use crate::suite::Reader;
 use crate::suite::libtest::Report;
@@ -139,4 +138,82 @@ fn a_line_for_a_test_covers_its_parts_and_one_for_a_part_only_that() {
     for expect in ["t # known", "t* # known", "t::b* # known"] {
         assert_eq!(outcomes(expect), [Pass, ExpectedFailure, ExpectedFailure, ExpectedFailure]);
     }
+}
+
+/// The outcomes of the parts of `t`, and then its own.
+fn outcomes(parts: &[(&str, Claim)], claim: Claim, expect: &str, is_strict: bool) -> Vec<Outcome> {
+    let part = |(name, claim): &(&str, Claim)| Subtest {
+        name: name.to_string(),
+        claim: claim.clone(),
+        output: String::new(),
+    };
+    let (output, splats, console_tail) = Default::default();
+    let stage = Stage { ending: exited(0), output, splats, console_tail, elapsed: Duration::ZERO };
+    let mut expectations = Expectations::parse("f", expect).unwrap();
+    if is_strict {
+        expectations.forbid_other_skips();
+    }
+    let parsed = ParsedOutput { claim, parts: parts.iter().map(part).collect() };
+    judge_with_parts("t", 1, &stage, parsed, &expectations).iter().map(|it| it.outcome).collect()
+}
+
+#[test]
+fn a_line_for_a_part_covers_what_is_nested_in_it_and_not_the_death_of_its_program() {
+    use Outcome::*;
+    let failed = || Claim::Fail("no".into());
+    let parts = [("a::x", Claim::Pass), ("a::y", failed()), ("a", Claim::PartsFailed)];
+    let judged = |claim, expect| outcomes(&parts, claim, expect, false);
+    assert_eq!(judged(Claim::PartsFailed, "t::a # why"), [Pass, ExpectedFailure, ExpectedFailure]);
+    assert_eq!(judged(Claim::PartsFailed, "t::a /other/ # why"), [Pass, Fail, Fail]);
+    assert_eq!(judged(failed(), "t::a::y # why"), [Pass, ExpectedFailure, Fail]);
+}
+
+#[test]
+fn only_the_skips_that_are_listed_pass_where_others_are_forbidden() {
+    use Outcome::*;
+    let skip = || Claim::Skip("no PMU".into());
+    for (expect, outcome) in [
+        ("", Fail),
+        ("crash: t # why", Fail),
+        ("skip: t # why", Skip),
+        ("skip: t # why\nt # fails where it runs", Skip),
+        ("skip: t /PMU/ # why", Skip),
+        ("skip: t /NMI/ # why", Fail),
+        ("skip: * # why\npass: t # it must run", Fail),
+    ] {
+        assert_eq!(outcomes(&[], skip(), expect, true), [outcome], "{expect}");
+        assert_eq!(outcomes(&[], skip(), expect, false), [Skip], "{expect}");
+    }
+    let parts = [("a", skip()), ("b", skip())];
+    assert_eq!(outcomes(&parts, skip(), "skip: t::a # why", true), [Skip, Fail, Fail]);
+    for expect in ["skip: t # why", "skip: t::? # why"] {
+        assert_eq!(outcomes(&parts, skip(), expect, true), [Skip; 3]);
+    }
+}
+
+#[test]
+fn a_skip_line_says_nothing_of_a_test_that_runs() {
+    let failed = || Claim::Fail("no".into());
+    assert_eq!(outcomes(&[], Claim::Pass, "skip: t # why", true), [Outcome::Pass]);
+    assert_eq!(outcomes(&[], failed(), "skip: t # why", true), [Outcome::Fail]);
+    assert_eq!(outcomes(&[], failed(), "t # x\nskip: t # y", true), [Outcome::ExpectedFailure]);
+}
+
+#[test]
+fn a_run_of_only_skips_has_no_verdict() {
+    let verdict = |tests: &[&TestResult]| {
+        KernelRun { tests: tests.iter().copied().cloned().collect(), ..Default::default() }
+            .verdict()
+    };
+    let skipped = result("a", exited(4), b"no PMU", "", "skip: a # listed or not");
+    let passed = result("b", exited(0), PASSED.as_bytes(), "", "");
+    assert_eq!(verdict(&[&skipped, &skipped]), Verdict::Unknown);
+    assert_eq!([verdict(&[&skipped, &passed]), verdict(&[])], [Verdict::Pass; 2]);
+}
+
+#[test]
+fn a_users_reason_and_file_name_become_plain_text() {
+    let expectations = Expectations::parse("a\nb", "t # x\x1b[31m\u{2028}y").unwrap();
+    let line = expectations.of("t").unwrap();
+    assert_eq!([&line.origin, &line.reason], [r"a\x0ab:1", r"x\x1b[31m\xe2\x80\xa8y"]);
 }

@@ -12,11 +12,11 @@ use crate::host::run_folder::RunFolder;
 use crate::host::text;
 use crate::verdict::expectations::Expectations;
 
-const EXPECTATIONS_LIMIT_MIB: u64 = 1;
+const EXPECTATIONS_LIMIT_MIB: u64 = 16;
 
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct RunOptions {
-    /// Known failures and allowed splats, with reasons; may be repeated
+    /// Known failures and skips, and allowed splats, with reasons; may be repeated
     #[arg(long, value_name = "FILE")]
     pub expect: Vec<PathBuf>,
 

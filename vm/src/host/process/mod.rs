@@ -7,6 +7,7 @@ mod ephemeral;
 mod log;
 mod watchdog;
 
+use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::ops::{Deref, DerefMut};
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
@@ -121,12 +122,29 @@ pub fn leave_repository(command: &mut Command) {
 /// The command as a shell would take it.
 pub fn describe(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
-    let quote = |word: &str| {
-        let plain = |c: char| c.is_ascii_alphanumeric() || "+,-./:=@_".contains(c);
-        let is_plain = !word.is_empty() && word.chars().all(plain);
-        if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-    };
-    words.map(|word| quote(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
+    words.map(quote).collect::<Vec<_>>().join(" ")
+}
+
+/// The result is one line of printable text, whatever the word holds.
+fn quote(word: &OsStr) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "+,-./:=@_".contains(c);
+    let is_printable = |c: char| !c.is_control() && !"\u{2028}\u{2029}\u{fffe}\u{ffff}".contains(c);
+    match word.to_str() {
+        Some(text) if !text.is_empty() && text.chars().all(is_plain) => text.to_owned(),
+        Some(text) if text.chars().all(is_printable) => {
+            format!("'{}'", text.replace('\'', r"'\''"))
+        }
+        _ => {
+            let spell = |&byte: &u8| match char::from(byte) {
+                plain if is_plain(plain) && plain != '-' => plain.to_string(),
+                _ => format!("\\{byte:03o}"),
+            };
+            format!(
+                "\"$(printf '{}')\"",
+                String::from_iter(word.as_encoded_bytes().iter().map(spell))
+            )
+        }
+    }
 }
 
 /// Where `PATH` finds a program.

@@ -1,13 +1,18 @@
-//! Expectation files: the tests that are known to fail and the splats that are allowed.
+//! Expectation files: the tests that are known to fail or to skip, and the splats that are allowed.
 
+mod index;
 mod releases;
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 use glob::Pattern;
 use regex::{Regex, RegexBuilder};
 
+use self::index::Index;
 use self::releases::Releases;
-use super::Cause;
+use super::{Cause, plain};
 use crate::console::kernel_log::AllowedSplat;
 use crate::host::Arch;
 use crate::host::text;
@@ -22,12 +27,14 @@ pub enum Expected {
     Flaky,
     /// The test fails in any way, a splat, a panic or a hang included.
     Crash,
+    /// The test may skip. This says nothing of how it does if it runs.
+    Skip,
 }
 
 impl Expected {
     pub fn covers(self, cause: Cause) -> bool {
         match self {
-            Expected::Pass => false,
+            Expected::Pass | Expected::Skip => false,
             Expected::Fail | Expected::Flaky => cause == Cause::Test,
             Expected::Crash => cause != Cause::Machine,
         }
@@ -38,6 +45,8 @@ impl Expected {
 pub struct Expectation {
     pub kind: Expected,
     pub tests: Pattern,
+    /// What the output must match for the line to hold.
+    pub output: Option<Regex>,
     pub reason: String,
     /// `FILE:LINE`.
     pub origin: String,
@@ -45,7 +54,7 @@ pub struct Expectation {
 
 #[derive(Debug, Clone)]
 enum Rule {
-    Test { expectation: Expectation, output: Option<Regex> },
+    Test(Expectation),
     Splat(AllowedSplat),
 }
 
@@ -62,23 +71,31 @@ pub struct Expectations {
     /// Those that follow a `tools: tree` line.
     for_the_trees_tools: Vec<(Scope, Rule)>,
     warnings: Vec<String>,
+    forbids_other_skips: bool,
+    /// Of `rules`, made when it is first needed.
+    index: OnceLock<Index>,
 }
+
+/// Many lines may share a pattern, and compiling one is slow.
+#[derive(Default)]
+struct Regexes<'a>(HashMap<&'a str, Regex>);
 
 impl Expectations {
     pub fn parse(file: &str, text: &str) -> Result<Expectations> {
         let mut all = Expectations::default();
         let mut scope = Scope::default();
         let mut is_for_the_trees_tools = false;
-        for (origin, line) in text::lines(file, text) {
+        let (file, mut regexes) = (plain(file), Regexes::default());
+        for (origin, line) in text::lines(&file, text) {
             let (entry, reason) = split_reason(line);
             let (keyword, value) = split_keyword(entry);
             if keyword == "kernel" {
                 let named = Releases::parse(value).context(origin.clone())?;
                 if !named.can_match() {
-                    all.warnings.push(format!(
+                    all.warnings.push(plain(&format!(
                         "{origin}: `{entry}` matches no release, so the lines below it never \
                          apply; name releases like 6.1.y, 6.1.19* or 6.3..6.12"
-                    ));
+                    )));
                 }
                 scope = Scope { releases: Some(named), arch: None };
                 is_for_the_trees_tools = false;
@@ -90,7 +107,7 @@ impl Expectations {
                 ensure!(value == "tree", "{origin}: `tools:` takes only `tree`");
                 is_for_the_trees_tools = true;
             } else if !entry.is_empty() {
-                let rule = parse_rule(entry, reason, &origin).context(origin)?;
+                let rule = parse_rule(entry, reason, &origin, &mut regexes).context(origin)?;
                 let rules = if is_for_the_trees_tools {
                     &mut all.for_the_trees_tools
                 } else {
@@ -111,56 +128,74 @@ impl Expectations {
         self.rules.extend(later.rules);
         self.for_the_trees_tools.extend(later.for_the_trees_tools);
         self.warnings.extend(later.warnings);
+        self.index.take();
     }
 
     /// For a guest whose perf is the tested tree's own. Those rules then have the last word.
     pub fn use_the_trees_tools(&mut self) {
         self.rules.append(&mut self.for_the_trees_tools);
+        self.index.take();
     }
 
-    /// The rules that hold for one kernel release.
-    pub fn for_release(&self, release: &str) -> Expectations {
-        self.within(|scope| scope.releases.as_ref().is_none_or(|only| only.holds(release)))
+    /// Makes a failure of each skip that no `skip:` line lists.
+    pub fn forbid_other_skips(&mut self) {
+        self.forbids_other_skips = true;
+    }
+
+    pub fn forbids_other_skips(&self) -> bool {
+        self.forbids_other_skips
     }
 
     /// The rules that hold for one kernel release on one architecture.
     pub fn for_kernel(&self, release: &str, arch: &Arch) -> Expectations {
-        self.for_release(release).within(|scope| scope.arch.is_none_or(|only| only == arch))
-    }
-
-    fn within(&self, holds: impl Fn(&Scope) -> bool) -> Expectations {
+        let holds = |Scope { releases, arch: only }: &Scope| {
+            releases.as_ref().is_none_or(|it| it.holds(release)) && only.is_none_or(|it| it == arch)
+        };
         let rules = self.rules.iter().filter(|(scope, _)| holds(scope)).cloned().collect();
-        Expectations { rules, ..Expectations::default() }
+        Expectations { rules, forbids_other_skips: self.forbids_other_skips, ..Default::default() }
     }
 
-    /// How a test is expected to fail. The last line that matches decides.
+    /// How a test is expected to fail.
     pub fn of(&self, test: &str) -> Option<&Expectation> {
-        let last = self.tests().rfind(|expectation| expectation.tests.matches(test));
-        last.filter(|expectation| expectation.kind != Expected::Pass)
+        self.line_on_failure(test).filter(|line| line.kind != Expected::Pass)
     }
 
-    /// What the output of a test must match for [`Self::of`] to cover its failure.
-    pub fn reason_pattern_of(&self, test: &str) -> Option<&Regex> {
-        self.test_rules().rfind(|(expectation, _)| expectation.tests.matches(test))?.1
+    /// The last line that says whether a test fails.
+    pub fn line_on_failure(&self, test: &str) -> Option<&Expectation> {
+        self.matching(test).find(|line| line.kind != Expected::Skip)
     }
 
-    pub fn tests(&self) -> impl DoubleEndedIterator<Item = &Expectation> {
-        self.test_rules().map(|(expectation, _)| expectation)
+    /// The last line that says whether a test may skip.
+    pub fn line_on_skip(&self, test: &str) -> Option<&Expectation> {
+        self.matching(test).find(|line| matches!(line.kind, Expected::Skip | Expected::Pass))
+    }
+
+    pub fn tests(&self) -> impl Iterator<Item = &Expectation> {
+        (0..self.rules.len()).filter_map(|position| self.test_at(position))
     }
 
     pub fn allowed_splats(&self) -> Vec<AllowedSplat> {
         let splat = |(_, rule): &(Scope, Rule)| match rule {
             Rule::Splat(allowed) => Some(allowed.clone()),
-            Rule::Test { .. } => None,
+            Rule::Test(_) => None,
         };
         self.rules.iter().filter_map(splat).collect()
     }
 
-    fn test_rules(&self) -> impl DoubleEndedIterator<Item = (&Expectation, Option<&Regex>)> {
-        self.rules.iter().filter_map(|(_, rule)| match rule {
-            Rule::Test { expectation, output } => Some((expectation, output.as_ref())),
+    /// The last line first.
+    fn matching(&self, test: &str) -> impl Iterator<Item = &Expectation> {
+        let glob_at = |position| Some((position, &self.test_at(position)?.tests));
+        let index =
+            self.index.get_or_init(|| Index::new((0..self.rules.len()).filter_map(glob_at)));
+        let candidates = index.candidates(test).into_iter().filter_map(|at| self.test_at(at));
+        candidates.filter(move |line| line.tests.matches(test))
+    }
+
+    fn test_at(&self, position: usize) -> Option<&Expectation> {
+        match &self.rules[position].1 {
+            Rule::Test(expectation) => Some(expectation),
             Rule::Splat(_) => None,
-        })
+        }
     }
 }
 
@@ -183,40 +218,51 @@ fn split_keyword(entry: &str) -> (&str, &str) {
     }
 }
 
-fn parse_rule(entry: &str, reason: &str, origin: &str) -> Result<Rule> {
+fn parse_rule<'a>(
+    entry: &'a str,
+    reason: &str,
+    origin: &str,
+    regexes: &mut Regexes<'a>,
+) -> Result<Rule> {
     let (keyword, pattern) = split_keyword(entry);
     ensure!(!reason.is_empty(), "`{entry}` has no reason; end the line with ` # REASON`");
-    let reason = reason.to_owned();
+    let reason = plain(reason);
     let kind = match keyword {
         "pass" => Expected::Pass,
         "fail" => Expected::Fail,
         "flaky" => Expected::Flaky,
         "crash" => Expected::Crash,
+        "skip" => Expected::Skip,
         "splat" => {
             ensure!(!pattern.is_empty(), "`splat:` has no pattern");
-            return Ok(Rule::Splat(AllowedSplat { pattern: regex(pattern)?, reason }));
+            return Ok(Rule::Splat(AllowedSplat { pattern: regexes.get(pattern)?, reason }));
         }
         _ => bail!(
-            "`{keyword}:` is none of fail:, pass:, flaky:, crash:, splat:, kernel:, arch: and tools:"
+            "`{keyword}:` is none of fail:, pass:, flaky:, crash:, skip:, splat:, kernel:, arch: and tools:"
         ),
     };
     let (tests, output) = split_output_pattern(pattern)?;
     ensure!(kind != Expected::Pass || output.is_none(), "`pass:` takes no /PATTERN/");
-    let expectation = Expectation { kind, tests: glob(tests)?, reason, origin: origin.to_owned() };
-    Ok(Rule::Test { expectation, output })
+    let (tests, output) = (glob(tests)?, output.map(|it| regexes.get(it)).transpose()?);
+    Ok(Rule::Test(Expectation { kind, tests, output, reason, origin: origin.to_owned() }))
 }
 
 /// `GLOB` or `GLOB /REGEX/`.
-fn split_output_pattern(entry: &str) -> Result<(&str, Option<Regex>)> {
+fn split_output_pattern(entry: &str) -> Result<(&str, Option<&str>)> {
     let (tests, rest) = entry.split_once(char::is_whitespace).unwrap_or((entry, ""));
     let Some(rest) = rest.trim_start().strip_prefix('/') else { return Ok((entry, None)) };
     let pattern = rest.strip_suffix('/').filter(|pattern| !pattern.is_empty());
     let pattern = pattern.with_context(|| format!("`/{rest}` is not a pattern between slashes"))?;
-    Ok((tests, Some(regex(pattern)?)))
+    Ok((tests, Some(pattern)))
 }
 
-fn regex(pattern: &str) -> Result<Regex> {
-    Ok(RegexBuilder::new(pattern).multi_line(true).build()?)
+impl<'a> Regexes<'a> {
+    fn get(&mut self, pattern: &'a str) -> Result<Regex> {
+        if !self.0.contains_key(pattern) {
+            self.0.insert(pattern, RegexBuilder::new(pattern).multi_line(true).build()?);
+        }
+        Ok(self.0[pattern].clone())
+    }
 }
 
 fn glob(pattern: &str) -> Result<Pattern> {

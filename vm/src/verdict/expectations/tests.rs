@@ -19,8 +19,27 @@ fn the_shipped_files_parse_and_hold_for_their_release_alone() {
     let upstream = include_str!("../../../../expectations/linux-6.12.txt");
     for (text, covered) in [(stock, [true, false]), (upstream, [false, true])] {
         let all = Expectations::parse("shipped", text).unwrap();
-        let covers = |release| all.for_release(release).of("sample_gate::any").is_some();
+        let covers =
+            |release| all.for_kernel(release, Arch::X86_64).of("sample_gate::any").is_some();
         assert_eq!(["6.1.195", "6.12.122"].map(covers), covered);
+    }
+}
+
+#[test]
+fn the_shipped_skips_depend_on_the_release_and_the_architecture() {
+    let all = Expectations::parse("f", include_str!("../../../../expectations/skips.txt")).unwrap();
+    let tests = [
+        "hardware_pmu::nmi::any",
+        "sample_traps::callchain::with_deferred_unwinding_any",
+        "sample_gate::any",
+    ];
+    for (release, arch, may_skip) in [
+        ("6.1.195", Arch::X86_64, [true, true, false]),
+        ("7.3.8", Arch::X86_64, [true, false, false]),
+        ("7.3.8", Arch::ARM64, [false, true, false]),
+    ] {
+        let lines = all.for_kernel(release, arch);
+        assert_eq!(tests.map(|test| lines.line_on_skip(test).is_some()), may_skip);
     }
 }
 
@@ -33,14 +52,17 @@ fn the_shipped_files_tell_our_perf_from_a_trees_own() {
     ] {
         let mut all = Expectations::parse("shipped", text).unwrap();
         let test = "record_filter::bad_input::a_negated_option_is_refused";
-        assert!(all.for_release(release).of(test).is_none());
+        assert!(all.for_kernel(release, Arch::X86_64).of(test).is_none());
         all.use_the_trees_tools();
-        assert!(all.for_release(release).of(test).is_some());
+        assert!(all.for_kernel(release, Arch::X86_64).of(test).is_some());
     }
 }
 
 fn check(expectations: &Expectations) {
-    let (old, new) = (expectations.for_release("6.1.9"), expectations.for_release("6.12.1"));
+    let (old, new) = (
+        expectations.for_kernel("6.1.9", Arch::X86_64),
+        expectations.for_kernel("6.12.1", Arch::X86_64),
+    );
     let race = old.of("gate::race").unwrap();
     assert_eq!((race.kind, &*race.reason, &*race.origin), (Expected::Fail, "no gate", "f:2"));
     assert_eq!(new.of("gate::race").unwrap().kind, Expected::Crash);
@@ -93,7 +115,7 @@ fn a_kernel_line_names_a_series_a_glob_or_a_range() {
         ("6.3..6.12", [0, 0, 1, 0]),
     ] {
         let all = Expectations::parse("f", &format!("kernel: {named}\nt # why")).unwrap();
-        let holds = |release| u8::from(all.for_release(release).of("t").is_some());
+        let holds = |release| u8::from(all.for_kernel(release, Arch::X86_64).of("t").is_some());
         assert_eq!((releases.map(holds), all.warnings()), (held, &[][..]), "{named}");
     }
 }
@@ -129,12 +151,12 @@ fn a_kernel_line_that_no_release_can_match_is_warned_of() {
 fn the_line_that_decides_gives_the_pattern_for_the_output() {
     let text = "fail: a::* /bad ioctl|^x/y$/ # why\na::b # why\nc /Error: c/ # why";
     let all = Expectations::parse("f", text).unwrap();
-    let pattern = |test| all.reason_pattern_of(test).map(Regex::as_str);
+    let pattern = |test| all.of(test).and_then(|line| line.output.as_ref()).map(Regex::as_str);
     assert_eq!(
         ["a::a", "a::b", "c", "d"].map(pattern),
         [Some("bad ioctl|^x/y$"), None, Some("Error: c"), None]
     );
-    assert!(all.reason_pattern_of("a::a").unwrap().is_match("first\nx/y\nlast"));
+    assert!(all.of("a::a").unwrap().output.as_ref().unwrap().is_match("first\nx/y\nlast"));
 }
 
 proptest! {

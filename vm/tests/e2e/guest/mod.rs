@@ -7,6 +7,7 @@ mod contents;
 mod coverage;
 mod files;
 mod interruptions;
+mod judging;
 mod long;
 mod parallel;
 mod provoked;
