@@ -61,6 +61,9 @@ impl Testbed<'_> {
                 Figure::ResultsMemory(count) | Figure::ResultsTime(count) => {
                     values.extend(results::measure(self, count)?)
                 }
+                Figure::ExpectationsTime(count, lines) => {
+                    values.extend([(figure, results::time_with_expectations(self, count, lines)?)])
+                }
                 Figure::Allowance(megabytes) => values.extend([(figure, megabytes)]),
                 // These have come with other figures.
                 Figure::Instructions(..)

@@ -42,6 +42,8 @@ pub enum Figure {
     ResultsMemory(u32),
     /// The runner's own processor time, for so many results.
     ResultsTime(u32),
+    /// The same, for so many results and so many lines of expectations.
+    ExpectationsTime(u32, u32),
     /// Not measured: a number of megabytes that is allowed.
     Allowance(u64),
 }
@@ -132,6 +134,12 @@ pub const TARGETS: &[SpeedTarget] = &[
         measured: Figure::ResultsTime(40_000),
         baseline: Figure::ResultsTime(10_000),
         limit: 4.40,
+    },
+    SpeedTarget {
+        name: "runner/expectations",
+        measured: Figure::ExpectationsTime(100_000, 10_000),
+        baseline: Figure::ResultsTime(100_000),
+        limit: 2.00,
     },
 ];
 
@@ -256,6 +264,9 @@ impl fmt::Display for Figure {
             }
             Figure::ResultsMemory(count) | Figure::ResultsTime(count) => {
                 write!(formatter, "{count} results")
+            }
+            Figure::ExpectationsTime(count, lines) => {
+                write!(formatter, "{count} results and {lines} expectations")
             }
             Figure::Allowance(_) => formatter.write_str("the allowance"),
         }
