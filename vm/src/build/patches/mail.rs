@@ -13,6 +13,7 @@ use super::git::Git;
 use super::input::{lines, unix_newlines};
 use super::message::{header, is_mail, is_separator, mailinfo, needs_decoding};
 use super::patch::Patch;
+use super::quotes::{self, Kind, Sorted};
 use super::series_file::slug;
 use super::tag::{Label, Tag};
 
@@ -25,9 +26,17 @@ pub struct Mail {
     pub is_patch_file: bool,
     /// The number of files that the diffstat gives, or 0.
     files_in_diffstat: usize,
+    has_quotes: bool,
 }
 
 impl Mail {
+    /// `git am` would apply that diff, so the user's own tree may differ from ours.
+    pub fn quotation_warning(&self) -> Option<String> {
+        let subject = &self.patch.subject;
+        self.has_quotes
+            .then(|| format!("{subject:?} quotes a diff in its message, which is not applied"))
+    }
+
     /// Only a sign: a cover letter may lack its 0/n, and a backport often has a stale diffstat.
     pub fn sign_of_loss(&self) -> Option<String> {
         let (subject, found) = (&self.patch.subject, self.patch.diff.files().len());
@@ -66,6 +75,7 @@ impl Patch {
 /// The mails in the file `name`. `strip` is patch's `-p`.
 pub fn read(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Vec<Mail>> {
     if !is_mail(&text) {
+        let Sorted { text, has_quotes } = quotes::sort_out(text, Kind::Plain)?;
         let diff = Diff::parse(&text, strip)?;
         let stem = Path::new(name).file_stem().unwrap_or_default().to_string_lossy();
         let subject = stem.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
@@ -77,6 +87,7 @@ pub fn read(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Vec<Mail>
             patch,
             is_patch_file: true,
             files_in_diffstat,
+            has_quotes,
         }]);
     }
     let texts = split(text)?;
@@ -133,31 +144,34 @@ fn decode(name: &str, text: Vec<u8>, strip: Option<usize>) -> Result<Mail> {
         _ => outer,
     };
     let (tag, subject) = Tag::parse(&whole_subject);
-    let diff = match &info {
-        _ if tag.is_reply || tag.is_cover_letter() => Ok(Diff::default()),
-        Some(info) => Diff::parse(&info.diff, strip).context("in the decoded diff"),
-        None => Diff::parse(&text, strip),
+    let is_encoded = info.is_some();
+    let decoded = info.map_or_else(|| text.clone(), |info| [info.body, info.diff].concat());
+    let read = || {
+        if tag.is_reply || tag.is_cover_letter() {
+            return Ok((Diff::default(), Sorted { text: decoded, has_quotes: false }));
+        }
+        let sorted = quotes::sort_out(decoded, Kind::Mail)?;
+        anyhow::Ok((Diff::parse(&sorted.text, strip)?, sorted))
     };
-    let diff = diff.with_context(|| format!("{whole_subject:?}"))?;
+    let place = if is_encoded { ", once decoded" } else { "" };
+    let (diff, Sorted { text: decoded, has_quotes }) =
+        read().with_context(|| format!("{whole_subject:?}{place}"))?;
     let lacks_diff = tag.part.is_some() && diff.files().is_empty();
     ensure!(
         !lacks_diff || tag.is_reply || tag.is_cover_letter(),
         "{whole_subject:?} holds no diff"
     );
     let subject = if subject.is_empty() { name } else { subject }.to_owned();
-    let files_in_diffstat = files_in_diffstat(info.as_ref().map_or(&text, |info| &info.diff));
+    let files_in_diffstat = files_in_diffstat(&decoded);
+    let text = if is_encoded { text } else { decoded };
     let patch = Patch { name: name.to_owned(), subject, diff, strip, text };
     let is_patch_file =
         [".patch", ".diff"].iter().any(|end| name.trim_end_matches(".gz").ends_with(end));
-    Ok(Mail { tag, patch, is_patch_file, files_in_diffstat })
+    Ok(Mail { tag, patch, is_patch_file, files_in_diffstat, has_quotes })
 }
 
 /// Reads the last line such as ` 2 files changed, 3 insertions(+)` above the diff.
 fn files_in_diffstat(text: &[u8]) -> usize {
-    let count = |line| {
-        let (count, rest) = str::from_utf8(line).ok()?.strip_prefix(' ')?.split_once(" file")?;
-        rest.trim_start_matches('s').starts_with(" changed").then(|| count.parse().ok())?
-    };
     let above = lines(text).take_while(|line| !line.starts_with(b"+++ "));
-    above.filter_map(count).last().unwrap_or(0)
+    above.filter_map(|line| quotes::files_changed(str::from_utf8(line).ok()?)).last().unwrap_or(0)
 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::git::Git;
 use super::input::{lines, unix_newlines};
+use super::quotes::{self, Kind};
 
 /// The line between a commit message and what git ignores.
 pub const RULE: &[u8] = b"---\n";
@@ -23,10 +24,15 @@ pub struct Message {
 
 /// The author and message in a patch's text, whose subject is already known.
 pub fn read(text: &[u8], subject: &str) -> Result<Message> {
-    let info = match is_mail(text) {
-        true => mailinfo(text)?,
-        false => mailinfo(&[b"Subject: none\n\n", text].concat())?,
-    };
+    let of_body = |body: &[u8]| mailinfo(&[b"Subject: none\n\n", body].concat());
+    let mut info = if is_mail(text) { mailinfo(text)? } else { of_body(text)? };
+    // git ends the message at a quoted diff, which in an encoded mail has yet to be indented.
+    if is_mail(text) && needs_decoding(text) {
+        let sorted = quotes::sort_out([&info.body[..], &info.diff].concat(), Kind::Mail)?;
+        if sorted.has_quotes {
+            info.body = of_body(&sorted.text)?.body;
+        }
+    }
     let field = |name| header(&info.headers, name).filter(|value| !value.is_empty());
     Ok(Message {
         author: field("Author"),
@@ -92,7 +98,7 @@ pub fn needs_decoding(text: &[u8]) -> bool {
 
 pub struct Info {
     pub headers: Vec<u8>,
-    body: Vec<u8>,
+    pub body: Vec<u8>,
     pub diff: Vec<u8>,
 }
 

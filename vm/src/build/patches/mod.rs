@@ -17,6 +17,7 @@ mod names;
 mod order;
 mod patch;
 mod path;
+mod quotes;
 mod series;
 pub mod series_file;
 mod tag;

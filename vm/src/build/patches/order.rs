@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 
 use super::mail::Mail;
 use super::patch::Patch;
+use super::tag::Part;
 use super::thread;
 
 /// Takes a file that holds one patch as just that, whichever part of a series it once was.
@@ -19,7 +20,10 @@ pub fn forget_lone_number(mails: &mut [Mail]) {
 
 /// The patches among `mails`, in order.
 pub fn arrange(mut mails: Vec<Mail>, warnings: &mut Vec<String>) -> Result<Vec<Patch>> {
+    take_numbers_from_titles(&mut mails);
+    close_open_totals(&mut mails);
     warnings.extend(mails.iter().filter_map(Mail::sign_of_loss));
+    warnings.extend(mails.iter().filter_map(Mail::quotation_warning));
     let has_replies = mails.iter().any(|mail| mail.tag.is_reply);
     mails.retain(|Mail { tag, patch, .. }| {
         !tag.is_reply && (tag.is_cover_letter() || !patch.diff.files().is_empty())
@@ -34,6 +38,28 @@ pub fn arrange(mut mails: Vec<Mail>, warnings: &mut Vec<String>) -> Result<Vec<P
     }
     let is_numbered = mails.iter().any(|mail| mail.tag.part.is_some());
     if is_numbered { arrange_numbered(mails) } else { Ok(without_copies(mails)) }
+}
+
+/// A commit's own subject may end in `(1/2)`, so that counts only if the whole series is numbered so.
+fn take_numbers_from_titles(mails: &mut [Mail]) {
+    let patches = || mails.iter().filter(|mail| !mail.patch.diff.files().is_empty());
+    let totals =
+        BTreeSet::from_iter(patches().map(|mail| Some(Part::in_title(&mail.patch.subject)?.total)));
+    let is_one_series = totals.len() == 1 && !totals.contains(&None) && mails.len() > 1;
+    if is_one_series && mails.iter().all(|mail| mail.tag.part.is_none()) {
+        for mail in mails {
+            mail.tag.part = Part::in_title(&mail.patch.subject);
+        }
+    }
+}
+
+/// A series numbered as in `2/n` ends with its highest part.
+fn close_open_totals(mails: &mut [Mail]) {
+    let originals = mails.iter_mut().filter(|mail| !mail.tag.is_reply);
+    let mut parts = Vec::from_iter(originals.filter_map(|mail| mail.tag.part.as_mut()));
+    let known = parts.iter().map(|part| part.total).find(|total| *total > 0);
+    let total = known.or(parts.iter().map(|part| part.number).max()).unwrap_or(0);
+    parts.iter_mut().filter(|part| part.total == 0).for_each(|part| part.total = total);
 }
 
 fn arrange_numbered(mails: Vec<Mail>) -> Result<Vec<Patch>> {

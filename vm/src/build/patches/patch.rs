@@ -32,7 +32,7 @@ impl Patch {
         layout::is_common(&self.name)
     }
 
-    /// The mail or plain diff as it was read, with Unix line endings.
+    /// The mail or plain diff as it was read, with Unix line endings and any quoted diff indented.
     pub fn text(&self) -> &[u8] {
         &self.text
     }

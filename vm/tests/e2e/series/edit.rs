@@ -53,6 +53,21 @@ fn new_reworded_and_dropped_commits_find_their_places() {
 }
 
 #[test]
+fn a_diff_in_a_commit_message_is_saved_indented() {
+    let toy = toy_with_series();
+    series(&toy, "edit").expect(0);
+    toy.write("message", &format!("three\n\nTry:\n\n{}\nThe end.\n", spell(10, "ten")));
+    in_tree(&toy, "git commit -q --amend -F ~/message");
+    series(&toy, "refresh").expect(0);
+    assert_eq!(series(&toy, "refresh").expect(0).stdout, "");
+    series(&toy, "edit --restart").expect(0);
+    in_tree(
+        &toy,
+        "grep -qx 10 lines; git log -1 --format=%b | grep -x -A3 '  +ten' | grep 'The end'",
+    );
+}
+
+#[test]
 fn refresh_refuses_what_it_would_save_wrongly() {
     let toy = toy_with_series();
     let before = stored(&toy);

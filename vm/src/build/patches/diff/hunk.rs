@@ -44,6 +44,11 @@ pub fn copy_binary(cursor: &mut Cursor<'_>, text: &mut Vec<u8>) {
     }
 }
 
+/// How many old and new lines a hunk has, if `line` starts one.
+pub fn lengths(line: &str) -> Option<(usize, usize)> {
+    parse_ranges(line).map(|[(_, old), (_, new)]| (old, new))
+}
+
 /// The start and length of both sides in `@@ -1,2 +3,4 @@`.
 fn parse_ranges(line: &str) -> Option<[(usize, usize); 2]> {
     let parse = |range: &str| {

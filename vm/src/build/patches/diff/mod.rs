@@ -15,6 +15,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{input, path};
 use cursor::Cursor;
 use header::Header;
+pub use hunk::lengths as hunk_lengths;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Diff {

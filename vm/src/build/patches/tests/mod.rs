@@ -2,7 +2,9 @@
 
 mod forms;
 mod message;
+mod numbers;
 mod properties;
+mod quotes;
 mod refusals;
 mod warnings;
 

@@ -70,3 +70,10 @@ fn a_mailbox_whose_first_line_is_damaged() {
     let mailbox = (part(1) + &part(2)).replacen(' ', "\u{a0}", 1);
     assert!(warnings(&[("a.mbox", mailbox)]).contains("is read as one plain diff"));
 }
+
+#[test]
+fn a_diff_in_the_commit_message() {
+    let quoting = mail("[PATCH] a", &diff(1)).replace("Why.\n", &diff(7));
+    let said = warnings(&[("a.patch", quoting)]);
+    assert_eq!(said, "\"a\" quotes a diff in its message, which is not applied");
+}
