@@ -62,9 +62,9 @@ fn against_make(
     let bare = || {
         edit()?;
         let source = Source::open(bench.host, Some(&tree))?;
-        let (mut make, _locked) = make(&KernelSpec { source, ..bench.kernel_spec.clone() })?;
+        let (make, locked) = make(&KernelSpec { source, ..bench.kernel_spec.clone() })?;
         // `WorkTree::run` would make the next build a full one.
-        time(&mut make)
+        time(&mut locked.confine(make)?)
     };
     let medians = medians(3, ours, bare)?;
     step.finish();

@@ -68,7 +68,9 @@ pub fn read_or_empty(path: &Path) -> Result<String> {
 /// Replaces a file in one step. The caller must be its only writer.
 pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let partial = path.with_added_extension("partial");
-    fs::write(&partial, bytes)
+    // What is left there may be a link, which a write would follow.
+    unless_missing(fs::remove_file(&partial))
+        .and_then(|_| fs::write(&partial, bytes))
         .and_then(|()| fs::rename(&partial, path))
         .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -12,6 +12,7 @@ pub mod progress;
 pub mod run_folder;
 pub mod setup;
 pub mod text;
+pub mod view;
 
 use anyhow::Result;
 

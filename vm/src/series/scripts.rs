@@ -3,7 +3,30 @@
 use std::path::Path;
 use std::process::Command;
 
-use crate::host::process;
+use anyhow::Result;
+
+use crate::build::kernel::KernelSpec;
+use crate::build::tree::sandbox_for;
+use crate::host::Host;
+use crate::host::files;
+use crate::host::process::{self, Sandbox};
+
+/// The scripts put a patch's file names into shell commands, and ask the tree's git about commits.
+pub fn sandbox(host: &Host, kernel_spec: &KernelSpec) -> Result<Sandbox> {
+    let tree = kernel_spec.source.dir();
+    let sandbox = sandbox_for(host, &kernel_spec.series)?.running(["perl"]).reading([tree]);
+    if !sandbox.is_on() || !tree.join(".git").exists() {
+        return Ok(sandbox);
+    }
+    let mut git = Command::new("git");
+    process::leave_repository(git.current_dir(tree).args(["rev-parse", "--git-common-dir"]));
+    let Ok(repository) = process::text(&mut git) else { return Ok(sandbox) };
+    let objects = tree.join(&repository).join("objects");
+    let borrowed = files::read_or_empty(&objects.join("info/alternates"))?;
+    Ok(sandbox
+        .reading([tree.join(repository)])
+        .reading(borrowed.lines().map(|it| objects.join(it))))
+}
 
 /// The scripts read settings from `home`, so it should not be the user's.
 pub fn perl(tree: &Path, script: &str, home: &Path) -> Command {

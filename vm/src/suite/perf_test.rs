@@ -10,6 +10,7 @@ use regex::Regex;
 
 use super::{Execution, Processes, Reader, Suite, Timeout, in_folder};
 use crate::build::kernel::KernelSpec;
+use crate::build::tree::sandbox_for;
 use crate::build::userspace::{self, PerfVariant, Platform};
 use crate::guest::Image;
 use crate::host::Host;
@@ -44,10 +45,13 @@ impl PerfTest {
         let perf =
             userspace::perf_variant(host, settings.arch, source, series, *jobs, PerfVariant::Lean)?;
         let folder = userspace::perf_tests(host, tree)?;
-        // Listing runs no test, so it is safe on the host.
-        let mut list = Platform::open(host, settings.arch)?.command(&perf);
+        // Listing runs no test, but it runs the patches' code.
+        let platform = Platform::open(host, settings.arch)?;
+        let sandbox = sandbox_for(host, series)?.reading([&perf, &folder]);
+        let mut list = platform.command(&perf);
         list.args(["test", "list", "--"]).args(filter).current_dir(&folder);
-        let output = process::capture(list.env("PERF_CONFIG", "/dev/null"))?;
+        list.env("PERF_CONFIG", "/dev/null");
+        let output = process::capture(&mut sandbox.reading(platform.folders()).confine(list)?)?;
         let listing =
             String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         ensure!(output.status.success(), "`perf test list` failed ({})\n{listing}", output.status);

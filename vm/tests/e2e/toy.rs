@@ -124,6 +124,8 @@ impl Toy {
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder.path());
         command.env("PERFSIEVE_CACHE", self.path("cache")).env("TOY_JOURNAL", self.path("journal"));
         command.env("PERFSIEVE", env!("CARGO_BIN_EXE_perfsieve"));
+        // The journal is outside the work tree. sandbox.rs has the tests that do without it.
+        command.env("PERFSIEVE_SANDBOX", "off");
         // No test may fall back on the host's source or on the real mirror.
         command.env("PERFSIEVE_SOURCE_PACKAGES", self.path("packages"));
         command.env("PERFSIEVE_KERNEL_MIRROR", format!("file://{}", self.path("mirror").display()));

@@ -7,7 +7,6 @@ use super::{BaseConfig, Config, KernelSpec};
 use crate::build::tree::WorkTree;
 use crate::host::digest::{Digest, Key};
 use crate::host::files;
-use crate::host::process;
 use crate::host::progress::Step;
 
 /// Writes the `.config`, unless neither Kconfig's input nor its output has changed since it last
@@ -62,8 +61,14 @@ impl Kconfig<'_> {
                 self.add(config)?
             }
         };
-        let granted = self.granted()?;
-        let refusals = config.refusals(&granted);
+        let (granted, base) = (self.granted()?, self.users_base(config));
+        let mut refusals = config.refusals(&granted);
+        refusals.extend(
+            base.refusals(&granted)
+                .into_iter()
+                .filter(Refusal::is_loss)
+                .map(|it| Refusal { origin: "--base-config", ..it }),
+        );
         if !refusals.is_empty() {
             // Without a diagnosis, the refusals are still named.
             let diagnosis = self.diagnose(&refusals).unwrap_or_default();
@@ -72,6 +77,14 @@ impl Kconfig<'_> {
                 .extend(refusals.iter().map(|it| format!("warning: {}\n", diagnosis.explain(it))));
         }
         Ok(remarks)
+    }
+
+    /// The options of the user's base config on which `config` has no say.
+    fn users_base(&self, config: &Config) -> Config {
+        let BaseConfig::Text(text) = &self.kernel_spec.settings.start else {
+            return Config::default();
+        };
+        Config::of_tree("base", text).without(config).into_wishes()
     }
 
     /// Applies `config` over the base, and says which of the runner's options were missing there.
@@ -94,13 +107,15 @@ impl Kconfig<'_> {
     }
 
     fn diagnose(&self, refusals: &[Refusal<'_>]) -> Result<Diagnosis> {
-        let (top, scratch) = (self.tree.beside("probe.Kconfig"), self.tree.beside("probe.config"));
+        let (top, scratch) =
+            (self.tree.beside("probe.Kconfig"), self.tree.scratch().join("probe.config"));
         let original = files::read_or_empty(&self.tree.path().join("Kconfig"))?;
         files::replace(&top, original + &Diagnosis::probe(refusals))?;
         files::replace(&scratch, self.granted()?)?;
         let mut make = self.kernel_spec.make(self.tree, &["olddefconfig"]);
         make.arg(format!("KBUILD_KCONFIG={}", top.display()));
-        let output = process::capture(make.arg(format!("KCONFIG_CONFIG={}", scratch.display())))?;
+        make.arg(format!("KCONFIG_CONFIG={}", scratch.display()));
+        let output = self.tree.capture(make)?;
         anyhow::ensure!(output.status.success(), "Kconfig failed");
         let warnings = String::from_utf8_lossy(&output.stderr).into_owned();
         Ok(Diagnosis { warnings, dot_config: files::read_or_empty(&scratch)? })

@@ -6,6 +6,8 @@ mod configure;
 mod counters;
 mod identity;
 mod image;
+mod inputs;
+mod scope;
 mod settings;
 mod shortcut;
 mod spec;

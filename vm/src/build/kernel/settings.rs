@@ -117,6 +117,12 @@ impl BuildSettings {
         (self.start == BaseConfig::AllNo && has_more).then_some(first)
     }
 
+    /// The options that the user has given, the later ones last. A tree's fragments are not here.
+    pub fn users_options(&self) -> String {
+        let base = if let BaseConfig::Text(text) = &self.start { text.as_str() } else { "" };
+        format!("{base}{}", self.overrides.to_text())
+    }
+
     /// Stands for all that Kconfig is given.
     pub fn config_digest(&self, version: Version) -> Digest {
         let key = Key::new().with(self.arch.name).with(format!("{:?}", self.start));

@@ -2,12 +2,14 @@
 
 use std::fs;
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
 use super::configure::configure;
+use super::inputs::{self, Inputs, Watch};
+use super::scope::{affects_config, affects_kernel};
 use super::shortcut::Shortcut;
 use super::{
     BaseConfig, BuildSettings, Config, Identity, Kernel, MODULES_FOLDER, Profile, identity,
@@ -23,22 +25,6 @@ use crate::host::digest::{Digest, Key};
 use crate::host::files;
 use crate::host::progress::{Step, note_once};
 use crate::host::setup;
-
-/// What the kernel's own build compiles from `tools/`.
-const BUILD_TOOLS: &[&str] =
-    &["arch/", "bpf/resolve_btfids/", "build/", "include/", "lib/", "objtool/", "scripts/"];
-const PERF_LIBRARIES: &[&str] = &["lib/api/", "lib/perf/", "lib/traceevent/"];
-const PAPERWORK: &[&str] = &[
-    ".clang-format",
-    ".mailmap",
-    "COPYING",
-    "CREDITS",
-    "MAINTAINERS",
-    "README",
-    "scripts/checkpatch.pl",
-    "scripts/get_maintainer.pl",
-    "scripts/spelling.txt",
-];
 
 /// All that goes into a kernel.
 #[derive(Debug, Clone)]
@@ -80,8 +66,12 @@ impl KernelSpec {
             (self.patched(host)?, self.work_tree(host, self.settings.toolchain.digest()?)?);
         tree.sync_to(&patched)?;
         let step = Step::start(format!("Preparing Linux {} for modules", self.label()));
+        let watch = Watch::start(&tree, &patched, &self.request(&patched)?)?;
         configure(self, &tree, patched.digest_of(affects_config), &step)?;
-        tree.run(self.make(&tree, &[self.settings.arch.image_name(), "modules"]), &step)?;
+        let make =
+            || tree.run(self.make(&tree, &[self.settings.arch.image_name(), "modules"]), &step);
+        make()?;
+        watch.finish(make)?;
         step.finish();
         Ok(tree)
     }
@@ -97,7 +87,7 @@ impl KernelSpec {
             .with(toolchain);
         let key = self.settings.counters.make_arguments().iter().fold(key, Key::with);
 
-        let entry = host.cache.entry("kernel", &key.finish(), |entry| {
+        let entry = self.entry(host, &patched, key.finish(), |entry| {
             if !arch.is_the_hosts() {
                 self.settings.toolchain.check_that_it_targets(arch)?;
             }
@@ -126,12 +116,49 @@ impl KernelSpec {
         })
     }
 
+    /// The stored kernel of this key whose other inputs are as they are now. If those of the first
+    /// have changed, their new state leads to the next key, so an earlier state is found again.
+    fn entry(
+        &self,
+        host: &Host,
+        patched: &PatchedTree,
+        mut key: Digest,
+        make: impl Fn(&Path) -> Result<()>,
+    ) -> Result<PathBuf> {
+        let checked = [self.settings.arch.image_name(), "build-id", "config", inputs::RECORD];
+        loop {
+            let mut is_new = false;
+            let entry = host.cache.checked_entry("kernel", &key, &checked, |entry| {
+                is_new = true;
+                make(entry)
+            })?;
+            match if is_new { None } else { Inputs::changes(&entry, patched)? } {
+                Some(changes) => key = Key::new().with(key).with(changes).finish(),
+                None => return Ok(entry),
+            }
+        }
+    }
+
+    /// All the options that Kconfig is given, from whatever source.
+    fn request(&self, patched: &PatchedTree) -> Result<String> {
+        let mut text = self.settings.users_options() + &self.config()?.to_text();
+        if self.settings.start == BaseConfig::Defconfig {
+            let names = patched.names_in(&format!("arch/{}/configs", self.settings.arch.kbuild))?;
+            for name in names.iter().filter(|name| name.ends_with("defconfig")) {
+                text += &patched.text(name)?;
+            }
+        }
+        Ok(text)
+    }
+
     /// Where [`build`](Self::build) runs `make`, given the digest of its toolchain.
     pub fn work_tree(&self, host: &Host, toolchain: Digest) -> Result<WorkTree> {
         let own = if self.settings.start == BaseConfig::AllNo { "" } else { "own-" };
         let kind = self.settings.arch.qualify("kernel");
         let purpose = format!("{kind}-{own}{}-{}", self.settings.profile, &toolchain.short()[..8]);
-        WorkTree::open(host, &self.source, &purpose)
+        let tree = WorkTree::open(host, &self.source, &purpose)?;
+        let named = inputs::paths_in(&self.settings.users_options(), &tree.build_folder());
+        Ok(tree.reading(named))
     }
 
     /// The tree's top-level `make`, for this target.
@@ -147,6 +174,7 @@ impl KernelSpec {
     fn compile(&self, tree: &WorkTree, patched: &PatchedTree, entry: &Path) -> Result<()> {
         let (arch, built) = (self.settings.arch, tree.build_folder());
         let step = Step::start(format!("Building Linux {}", self.label()));
+        let watch = Watch::start(tree, patched, &self.request(patched)?)?;
         let remarks = configure(self, tree, patched.digest_of(affects_config), &step)?;
         remarks.lines().for_each(note_once);
         let has_modules = files::read_or_empty(&built.join(".config"))?.contains("=m\n");
@@ -154,6 +182,7 @@ impl KernelSpec {
             Vec::from_iter([arch.image_name()].into_iter().chain(has_modules.then_some("modules")));
         self.settings.counters.remove_objects(&built)?;
         self.make_all(tree, &goals, &step)?;
+        let read = watch.finish(|| tree.run(self.make(tree, &goals), &step))?;
 
         self.config()?.check(&files::read_or_empty(&built.join(".config"))?)?;
         Identity::of_image(&built.join(arch.image))
@@ -169,6 +198,7 @@ impl KernelSpec {
         let build_id = identity::build_id_of(&entry.join("vmlinux")).context("bad vmlinux")?;
         files::replace(&entry.join("build-id"), build_id)?;
         files::replace(&entry.join("remarks"), remarks)?;
+        read.save(&entry.join(inputs::RECORD))?;
         step.finish();
         Ok(())
     }
@@ -190,7 +220,7 @@ impl KernelSpec {
 
     /// Lays `folder` out as `/lib/modules/RELEASE` is.
     fn install_modules(&self, tree: &WorkTree, folder: &Path, step: &Step) -> Result<()> {
-        let root = tree.beside("installed");
+        let root = tree.scratch().join("installed");
         files::remove(&root)?;
         let destination = format!("INSTALL_MOD_PATH={}", root.display());
         tree.run(self.make(tree, &["modules_install", "INSTALL_MOD_STRIP=1", &destination]), step)?;
@@ -219,22 +249,4 @@ impl KernelSpec {
         };
         format!("{}{patches}{unusual}", self.source.release())
     }
-}
-
-fn affects_kernel(name: &str) -> bool {
-    match name.strip_prefix("tools/") {
-        Some(tool) => {
-            let is_in = |folders: &[&str]| folders.iter().any(|folder| tool.starts_with(folder));
-            is_in(BUILD_TOOLS) && !is_in(PERF_LIBRARIES)
-        }
-        None if name.starts_with("Documentation/") => name.ends_with("/Kconfig"),
-        None => !name.starts_with("LICENSES/") && !PAPERWORK.contains(&name),
-    }
-}
-
-fn affects_config(name: &str) -> bool {
-    name.contains("Kconfig")
-        || name.ends_with("defconfig")
-        || name.starts_with("scripts/")
-        || name == "Makefile"
 }

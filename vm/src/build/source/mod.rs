@@ -12,7 +12,7 @@ mod manifest;
 mod obtain;
 mod release;
 mod signature;
-mod stamp;
+pub(super) mod stamp;
 
 use std::fs;
 use std::path::{Path, PathBuf};

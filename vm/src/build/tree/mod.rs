@@ -1,9 +1,11 @@
 //! Work trees: where a patched source is laid out and `make` runs.
 
 mod changes;
+mod confinement;
 mod home;
 mod patched;
 mod repair;
+mod restart;
 mod sync;
 mod toolchain;
 
@@ -11,23 +13,29 @@ use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
+pub use self::confinement::sandbox_for;
 pub use self::patched::PatchedTree;
-pub use self::toolchain::Toolchain;
+pub use self::toolchain::{Toolchain, absolute_paths_in};
 use crate::build::patches::Series;
 use crate::build::source::Source;
 use crate::host::Host;
-use crate::host::cache::{Cache, WorkFolder};
+use crate::host::cache::WorkFolder;
 use crate::host::error::usage;
 use crate::host::files;
-use crate::host::process::Log;
+use crate::host::process::{Log, Sandbox};
 use crate::host::progress::Step;
 
 /// Directly inside the tree, so that Kbuild hands the compiler only relative paths, and a compiler
 /// cache can serve one work tree from another.
 pub const BUILD_FOLDER: &str = ".build";
+
+/// The work of a command that takes this long is flushed to the disk, so that it survives a restart.
+const LONG_BUILD: Duration = Duration::from_secs(60);
 
 /// A tree and its build folder, locked for as long as the value lives. Variants of one source take
 /// turns in it, so `make` sees only what differs between them.
@@ -35,9 +43,13 @@ pub const BUILD_FOLDER: &str = ".build";
 /// Its files may be hard links into the cache: replace one, but never write to it.
 #[derive(Debug)]
 pub struct WorkTree {
-    cache: Cache,
+    host: Host,
     folder: WorkFolder,
     path: PathBuf,
+    /// What a sandboxed build may read, and write, outside the work folder.
+    inputs: Vec<PathBuf>,
+    outputs: Vec<PathBuf>,
+    toolchain_sandbox: OnceLock<Sandbox>,
 }
 
 impl WorkTree {
@@ -51,21 +63,31 @@ impl WorkTree {
             )));
         }
         let folder = home::open(&host.cache, source, purpose)?;
-        let tree =
-            WorkTree { cache: host.cache.clone(), path: folder.path().join("linux"), folder };
+        let tree = WorkTree {
+            host: host.clone(),
+            path: folder.path().join("linux"),
+            folder,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            toolchain_sandbox: OnceLock::new(),
+        };
+        tree.remove_traps()?;
+        tree.recover_from_restart()?;
         repair::after_interruption(&tree.build_folder(), &tree.beside("building"))?;
-        files::remove(&tree.beside("tmp"))?;
-        fs::create_dir(tree.beside("tmp"))?;
+        files::remove(&tree.scratch())?;
+        fs::create_dir(tree.scratch())?;
         Ok(tree)
     }
 
     /// Makes the tree equal to `source` plus `series`, rewriting only the files that differ.
     pub fn sync(&self, source: &Source, series: &Series) -> Result<()> {
-        self.sync_to(&PatchedTree::new(&self.cache, source, series)?)
+        self.sync_to(&PatchedTree::new(&self.host.cache, source, series)?)
     }
 
     pub fn sync_to(&self, wanted: &PatchedTree) -> Result<()> {
+        self.note_origin(wanted)?;
         sync::run(self, wanted)?;
+        self.remove_traps()?;
         Ok(fs::create_dir_all(self.build_folder())?)
     }
 
@@ -75,6 +97,11 @@ impl WorkTree {
 
     pub fn build_folder(&self) -> PathBuf {
         self.path.join(BUILD_FOLDER)
+    }
+
+    /// Empty when the tree is opened. A build may write to it, but not [beside](Self::beside) it.
+    pub fn scratch(&self) -> PathBuf {
+        self.beside("tmp")
     }
 
     pub fn make(&self, toolchain: &Toolchain, jobs: Option<NonZeroUsize>) -> Command {
@@ -88,7 +115,7 @@ impl WorkTree {
         let mut make = toolchain::make(jobs);
         make.current_dir(self.path.join(folder));
         // A killed compiler leaves its temporary files, and the cache may be inside a repository.
-        make.env("TMPDIR", self.beside("tmp")).env("GIT_CEILING_DIRECTORIES", self.folder.path());
+        make.env("TMPDIR", self.scratch()).env("GIT_CEILING_DIRECTORIES", self.folder.path());
         make
     }
 
@@ -96,10 +123,14 @@ impl WorkTree {
     pub fn run(&self, command: Command, step: &Step) -> Result<()> {
         let marker = self.beside("building");
         repair::after_interruption(&self.build_folder(), &marker)?;
-        let mut log = Log::create(&self.log())?.holding(self.folder.lock());
+        let sandbox = self.sandbox_to_build(&command)?;
+        let mut log = Log::create(&self.log())?.holding(self.folder.lock()).inside(sandbox);
         self.forget_changes()?;
         files::replace(&marker, "")?;
-        log.run(command, step)?;
+        let started = Instant::now();
+        let outcome = log.run(command, step);
+        let flushed = if started.elapsed() < LONG_BUILD { Ok(()) } else { self.flush() };
+        self.remove_traps().and(outcome).and(flushed)?;
         files::remove(&marker)
     }
 

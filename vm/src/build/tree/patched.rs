@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use walkdir::WalkDir;
 
+use super::BUILD_FOLDER;
 use crate::build::patches::Series;
 use crate::build::source::{Manifest, Scope, Source, SourceFile};
 use crate::host::cache::Cache;
@@ -20,16 +21,23 @@ pub struct PatchedTree<'a> {
     /// The touched files that the series does not delete.
     survivors: Manifest,
     folder: PathBuf,
+    pub(super) patch_count: usize,
+    pub(super) series_digest: String,
 }
 
 impl<'a> PatchedTree<'a> {
     pub fn new(cache: &Cache, source: &'a Source, series: &Series) -> Result<PatchedTree<'a>> {
-        let touched =
-            series.touched_paths().iter().map(|path| name_of(path)).collect::<Result<_>>()?;
-        let key = Key::new().with(series.digest()).with(inputs(source, &touched)).finish();
+        let paths = series.touched_paths();
+        if let Some(path) = paths.iter().find(|path| path.starts_with(BUILD_FOLDER)) {
+            bail!("a patch names {path:?}, but the runner builds in {BUILD_FOLDER}");
+        }
+        let touched = paths.iter().map(|path| name_of(path)).collect::<Result<_>>()?;
+        let (patch_count, series_digest) = (series.patches().len(), series.digest());
+        let key = Key::new().with(&series_digest).with(inputs(source, &touched)).finish();
         let entry = cache.entry("patched", &key, |entry| apply(source, series, &touched, entry))?;
         let survivors = Manifest::load(&entry.join("manifest"))?;
-        Ok(PatchedTree { source, touched, survivors, folder: entry.join("files") })
+        let folder = entry.join("files");
+        Ok(PatchedTree { source, touched, survivors, folder, patch_count, series_digest })
     }
 
     /// Depends on content alone, so rewording or regrouping patches rebuilds nothing.

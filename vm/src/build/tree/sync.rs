@@ -3,7 +3,7 @@
 //! Two records beside the tree say what it holds. `manifest` lists a developer's files as they
 //! were last copied; a tarball's tree needs none, and takes turns with a developer's in some
 //! folders. `suspects` lists every file that may differ from the source. A file enters that list
-//! before it is written, so a run may die at any point.
+//! before it is written, so a run may die at any point. Both are flushed to the disk.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -14,6 +14,7 @@ use walkdir::WalkDir;
 
 use super::{BUILD_FOLDER, PatchedTree, WorkTree};
 use crate::build::source::{Manifest, SourceFile};
+use crate::host::cache::durable;
 use crate::host::files;
 use crate::host::progress::{Step, note};
 
@@ -51,13 +52,21 @@ pub fn run(tree: &WorkTree, wanted: &PatchedTree) -> Result<()> {
         make_equal(tree, name, wanted.file(name)?)?;
     }
     match wanted.source.manifest() {
-        Some(now) if !edited.is_empty() || !manifest_path.exists() => now.save(&manifest_path)?,
+        Some(now) if !edited.is_empty() || !manifest_path.exists() => {
+            durable::replace(&manifest_path, |new| now.save(new))?;
+        }
         Some(_) => {}
         None => files::remove(&manifest_path)?,
     }
     save_list(&suspects_path, touched())?;
     step.into_iter().for_each(Step::finish);
     Ok(())
+}
+
+/// Makes the next [`run`] compare these files with the source.
+pub fn suspect(tree: &WorkTree, names: &[String]) -> Result<()> {
+    let path = tree.beside("suspects");
+    save_list(&path, files::read_or_empty(&path)?.lines().chain(names.iter().map(String::as_str)))
 }
 
 fn make_equal(tree: &WorkTree, name: &str, wanted: Option<SourceFile>) -> Result<()> {
@@ -100,7 +109,11 @@ fn manifest_of(root: &Path) -> Result<Manifest> {
 }
 
 fn save_list<'a>(path: &Path, names: impl Iterator<Item = &'a str>) -> Result<()> {
-    files::replace(path, names.flat_map(|name| [name, "\n"]).collect::<String>())
+    let text: String = names.flat_map(|name| [name, "\n"]).collect();
+    if files::read_or_empty(path)? == text {
+        return Ok(());
+    }
+    durable::replace(path, |new| files::replace(new, text))
 }
 
 /// Hard links make a second tree of a tarball nearly free.

@@ -39,6 +39,8 @@ pub fn install(host: &Host, kernel_spec: &KernelSpec, collections: &[&str]) -> R
         let kernel_tree = has_modules.then(|| kernel_spec.tree_for_modules(host)).transpose()?;
         let purpose = format!("kselftest-{}", &compiler.short()[..8]);
         let tree = WorkTree::open(host, &kernel_spec.source, &purpose)?;
+        let tree = tree.reading(kernel_tree.as_ref().map(WorkTree::path));
+        let tree = tree.reading(platform.folders()).writing(entry);
         tree.sync_to(&patched)?;
         let title = format!("the kselftests {}", collections.join(", "));
         let step = Step::start(format!("Building {title}"));

@@ -201,6 +201,7 @@ impl Build<'_> {
     ) -> Result<(Command, WorkTree)> {
         // perf remembers the features that it detected, so other settings need another tree.
         let tree = WorkTree::open(host, self.source, &format!("perf-{}", &settings.short()[..8]))?;
+        let tree = tree.reading(self.platform.folders());
         tree.sync_to(patched)?;
         let mut make = tree.make_in("tools/perf", self.jobs);
         make.args(["-f", "Makefile.perf", &format!("O={}/", tree.build_folder().display())]);

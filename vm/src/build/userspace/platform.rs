@@ -55,6 +55,11 @@ impl Platform {
         self.foreign.as_ref().map(|foreign| foreign.root.as_path())
     }
 
+    /// What its compiler and its programs read besides the system.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        self.foreign.iter().flat_map(|it| [it.root.clone(), it.pkg_config.clone()]).collect()
+    }
+
     /// The host's path of what a program of this platform opens as `path`.
     pub fn locate(&self, path: &Path) -> PathBuf {
         let inside = self.foreign_root().zip(path.strip_prefix("/").ok());

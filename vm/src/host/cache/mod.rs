@@ -2,7 +2,7 @@
 //!
 //! | Folder | Holds |
 //! |---|---|
-//! | `store/KIND-HASH` | A finished entry. It never changes. |
+//! | `store/KIND-HASH` | A finished entry. It is on the disk before it appears, and never changes. |
 //! | `work/NAME` | A folder that one run at a time updates. |
 //! | `tmp/` | Scratch space, and entries that are being made. |
 //! | `runs/`, `series/` | What `vm-test` and the series tools leave for the user. |
@@ -10,6 +10,8 @@
 //! A run holds a lock on each of those folders that it uses, and only unlocked ones are evicted.
 //! Nothing else under the root is ever deleted.
 
+mod checksums;
+pub mod durable;
 mod evict;
 mod lock;
 
@@ -103,6 +105,7 @@ impl Cache {
         let staging = scratch.path().join("entry");
         fs::create_dir(&staging).with_context(|| format!("cannot create {}", staging.display()))?;
         make(&staging)?;
+        durable::flush(&staging)?;
 
         // The lock follows the folder, so the entry cannot be evicted before it is pinned.
         let _unevictable = Lock::shared_folder(&staging)?;

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Group, describe};
+use super::{Group, Sandbox, describe};
 use crate::host::cache::Lock;
 use crate::host::progress::Step;
 
@@ -19,13 +19,14 @@ pub struct Log<'a> {
     path: PathBuf,
     file: File,
     lock: Option<&'a Lock>,
+    sandbox: Sandbox,
 }
 
 impl<'a> Log<'a> {
     pub fn create(path: &Path) -> Result<Log<'a>> {
         let file =
             File::create(path).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(Log { path: path.to_owned(), file, lock: None })
+        Ok(Log { path: path.to_owned(), file, lock: None, sandbox: Sandbox::default() })
     }
 
     /// Keeps `lock` held for as long as any of the job's processes lives.
@@ -34,10 +35,16 @@ impl<'a> Log<'a> {
         Log { lock: Some(lock), ..self }
     }
 
+    #[must_use]
+    pub fn inside(self, sandbox: Sandbox) -> Log<'a> {
+        Log { sandbox, ..self }
+    }
+
     /// Runs a command that must succeed. The error shows its first error and this log's path.
-    pub fn run(&mut self, mut command: Command, step: &Step) -> Result<()> {
+    pub fn run(&mut self, command: Command, step: &Step) -> Result<()> {
         self.append(format!("$ {}", describe(&command)).as_bytes())?;
         let program = command.get_program().display().to_string();
+        let mut command = self.sandbox.confine(command)?;
         let (reader, writer) = io::pipe()?;
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let mut group = Group::spawn_holding(&mut command, self.lock)?;

@@ -5,6 +5,7 @@
 
 mod ephemeral;
 mod log;
+mod sandbox;
 mod watchdog;
 
 use std::ffi::OsStr;
@@ -20,6 +21,7 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 pub use self::ephemeral::EphemeralFolder;
 pub use self::log::Log;
+pub use self::sandbox::Sandbox;
 use self::watchdog::{Ending, Watchdog};
 use crate::host::cache::Lock;
 

@@ -14,7 +14,6 @@ use walkdir::WalkDir;
 
 use super::changes::Changes;
 use crate::build::tree::WorkTree;
-use crate::host::process;
 
 /// Prints the objects and folders that one Kbuild file selects, with the parts of composite ones.
 const QUERY: &str = "query: ; @echo $(foreach o,$(obj-y) $(obj-m) $(lib-y),$(o) \
@@ -164,7 +163,8 @@ impl<'a> Kbuild<'a> {
             .arg(format!("--eval={QUERY}"))
             .args(["src", "obj"].map(|name| format!("{name}=./{}", folder.display())))
             .args([format!("srctree={}", top.display()), format!("SRCARCH={}", self.arch)]);
-        process::text(make.arg("query"))
+        make.arg("query");
+        self.tree.ask(make)
     }
 
     fn first_user(

@@ -12,10 +12,10 @@ use crate::build::kernel::KernelSpec;
 use crate::build::patches::Patch;
 use crate::host::Host;
 use crate::host::digest::Key;
-use crate::host::process;
+use crate::host::process::{self, Sandbox};
 use crate::host::progress::Step;
 use crate::series::memo::Memo;
-use crate::series::scripts::perl;
+use crate::series::scripts::{self, perl};
 
 const OPTIONS: &[&str] = &[
     "--strict",
@@ -35,10 +35,11 @@ pub fn check(host: &Host, kernel_spec: &KernelSpec) -> Result<Vec<Vec<String>>> 
     let patches = kernel_spec.series.patches();
     let stale: Vec<&Patch> = patches.iter().filter(|patch| memo(patch).get().is_none()).collect();
     if !stale.is_empty() {
+        let sandbox = scripts::sandbox(host, kernel_spec)?;
         let step = Step::start("Running checkpatch");
         in_parallel(&stale, kernel_spec.jobs, |patch| {
             step.update(&patch.name);
-            let findings = checkpatch(kernel_spec.source.dir(), patch);
+            let findings = checkpatch(&sandbox, kernel_spec.source.dir(), patch);
             memo(patch).set(&findings.with_context(|| format!("cannot check {}", patch.name))?)
         })?;
         step.finish();
@@ -61,15 +62,16 @@ fn in_parallel(
     })
 }
 
-fn checkpatch(tree: &Path, patch: &Patch) -> Result<Vec<String>> {
+fn checkpatch(sandbox: &Sandbox, tree: &Path, patch: &Patch) -> Result<Vec<String>> {
     // checkpatch reads settings from here and from HOME, and leaves files here.
     let scratch = tempfile::tempdir()?;
+    let sandbox = sandbox.clone().writing([scratch.path()]);
     let file = scratch.path().join("patch");
     let mail = patch.decoded_text()?;
     fs::write(&file, &mail)?;
     let mut command = perl(tree, "checkpatch.pl", scratch.path());
     command.current_dir(scratch.path()).args(OPTIONS).arg("--root").arg(tree).arg("patch");
-    let output = process::capture(&mut command)?;
+    let output = process::capture(&mut sandbox.confine(command)?)?;
 
     let text = String::from_utf8_lossy(&output.stdout);
     let is_finding =
@@ -84,7 +86,7 @@ fn checkpatch(tree: &Path, patch: &Patch) -> Result<Vec<String>> {
     );
     let asks_for_maintainer = |line: &&str| line.contains(":FILE_PATH_CHANGES:");
     if findings.iter().any(asks_for_maintainer)
-        && only_adds_maintained_files(tree, patch, scratch.path())?
+        && only_adds_maintained_files(&sandbox, tree, patch, scratch.path())?
     {
         findings.retain(|line| !asks_for_maintainer(line));
     }
@@ -105,7 +107,12 @@ fn is_quoted_typo(finding: &str, mail: &str) -> bool {
 }
 
 /// Answers checkpatch's "does MAINTAINERS need updating?", which it asks of every new file.
-fn only_adds_maintained_files(tree: &Path, patch: &Patch, scratch: &Path) -> Result<bool> {
+fn only_adds_maintained_files(
+    sandbox: &Sandbox,
+    tree: &Path,
+    patch: &Patch,
+    scratch: &Path,
+) -> Result<bool> {
     for file in patch.diff.files().iter().filter(|file| file.old != file.new) {
         let (None, Some(path)) = (&file.old, &file.new) else { return Ok(false) };
         let question = scratch.join("question");
@@ -115,7 +122,8 @@ fn only_adds_maintained_files(tree: &Path, patch: &Patch, scratch: &Path) -> Res
             .current_dir(tree)
             .args(["--noemail", "--nogit-fallback", "--subsystem"])
             .arg(question);
-        if process::text(&mut command)?.lines().all(|subsystem| subsystem == "THE REST") {
+        let subsystems = process::text(&mut sandbox.confine(command)?)?;
+        if subsystems.lines().all(|subsystem| subsystem == "THE REST") {
             return Ok(false);
         }
     }

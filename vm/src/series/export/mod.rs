@@ -16,6 +16,7 @@ use anyhow::Result;
 use self::mails::Printer;
 use self::recipients::Recipients;
 use super::repository::Identity;
+use super::scripts;
 use super::workspace::write_atomically;
 use crate::build::kernel::KernelSpec;
 use crate::build::patches::{Series, series_file};
@@ -53,7 +54,7 @@ pub fn run(
     if mailing.signoff && caller.is_none() {
         return Err(usage("--signoff needs your name: set git's user.name and user.email"));
     }
-    let KernelSpec { series, source, .. } = &kernel_spec()?;
+    let kernel_spec @ KernelSpec { series, source, .. } = &kernel_spec()?;
     let threads = mailing.threads(series)?;
     threads.iter().try_for_each(|thread| check_folder(&thread.folder))?;
     let base_commit = base_commit::find(mailing.series_folder(), series, source);
@@ -65,7 +66,11 @@ pub fn run(
     let mut files = Vec::new();
     for thread in &threads {
         let recipients = match mailing.is_for_upstream {
-            true => Recipients::of(source.dir(), &series.patches()[thread.range.clone()])?,
+            true => Recipients::of(
+                &scripts::sandbox(host, kernel_spec)?,
+                source.dir(),
+                &series.patches()[thread.range.clone()],
+            )?,
             false => Recipients::default(),
         };
         let mut mails = printer.print(thread.range.clone(), &recipients)?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::build::patches::Patch;
-use crate::host::process;
+use crate::host::process::{self, Sandbox};
 use crate::host::progress::note_once;
 use crate::series::scripts::perl;
 
@@ -21,7 +21,7 @@ pub struct Recipients {
 }
 
 impl Recipients {
-    pub fn of(tree: &Path, patches: &[Patch]) -> Result<Recipients> {
+    pub fn of(sandbox: &Sandbox, tree: &Path, patches: &[Patch]) -> Result<Recipients> {
         if !tree.join("scripts").join(SCRIPT).exists() {
             note_once(&format!(
                 "warning: the tree has no {SCRIPT}, so the mails have no addresses"
@@ -29,6 +29,7 @@ impl Recipients {
             return Ok(Recipients::default());
         }
         let scratch = tempfile::tempdir()?;
+        let sandbox = sandbox.clone().writing([scratch.path()]);
         let mut files = Vec::new();
         for patch in patches {
             let file = scratch.path().join(format!("{}.patch", files.len()));
@@ -38,8 +39,9 @@ impl Recipients {
         let ask = |options: &[&str]| -> Result<Vec<String>> {
             let mut script = perl(tree, SCRIPT, scratch.path());
             script.current_dir(tree).args(["--norolestats", "--nogit-fallback"]).args(options);
-            let answer =
-                process::text(script.args(&files)).context("cannot find the maintainers")?;
+            script.args(&files);
+            let answer = process::text(&mut sandbox.confine(script)?)
+                .context("cannot find the maintainers")?;
             Ok(answer.lines().filter(|line| line.contains('@')).map(str::to_owned).collect())
         };
         let (to, mut cc) = (ask(&["--nor", "--nol", "--nofixes"])?, ask(&[])?);

@@ -127,6 +127,14 @@ impl Config {
         self.merged(unmet)
     }
 
+    /// This config without the options that `other` names.
+    #[must_use]
+    pub fn without(mut self, other: &Config) -> Config {
+        let names: HashSet<_> = other.options.iter().map(|request| &request.name).collect();
+        self.options.retain(|request| !names.contains(&request.name));
+        self
+    }
+
     /// The options that `dot_config` does not have. One that is built in serves as a module too.
     pub fn unmet_by(&self, dot_config: &str) -> Config {
         let granted = values_in(dot_config);

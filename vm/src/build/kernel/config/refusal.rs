@@ -89,6 +89,13 @@ impl Diagnosis {
 }
 
 impl Refusal<'_> {
+    /// Whether an option of a whole `.config` is lost. Such a file also holds what Kconfig works
+    /// out for itself: the options that others select, and the versions of the tools.
+    pub fn is_loss(&self) -> bool {
+        let is_tools = self.name.ends_with("_VERSION") || self.name.ends_with("_VERSION_TEXT");
+        !matches!(self.value, "n" | "\"\"") && !is_tools
+    }
+
     fn symbol(&self) -> &str {
         self.name.strip_prefix("CONFIG_").unwrap_or(self.name)
     }

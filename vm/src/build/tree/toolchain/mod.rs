@@ -1,6 +1,8 @@
 //! What of the user's environment reaches `make`, and what of that goes into a cache key.
 
 mod pitfalls;
+mod reach;
+mod rust;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -10,6 +12,7 @@ use std::thread;
 
 use anyhow::{Result, ensure};
 
+pub use self::reach::absolute_paths_in;
 use crate::host::Arch;
 use crate::host::digest::{Digest, Key};
 use crate::host::process;
@@ -18,6 +21,8 @@ use crate::host::process;
 const SETTINGS: &[&str] = &[
     "AR",
     "CC",
+    "CLANG_AUTOFDO_PROFILE",
+    "CLANG_PROPELLER_PROFILE_PREFIX",
     "CROSS_COMPILE",
     "HOSTCC",
     "HOSTCFLAGS",
@@ -37,6 +42,8 @@ const SETTINGS: &[&str] = &[
     "PAHOLE",
     "READELF",
     "STRIP",
+    "USERCFLAGS",
+    "USERLDFLAGS",
 ];
 
 /// These would redirect a build, or change it behind the back of its cache key.

@@ -77,6 +77,8 @@ pub fn install(
             subset.needs_modules.then(|| kernel_spec.tree_for_modules(host)).transpose()?;
         let tree =
             WorkTree::open(host, &kernel_spec.source, &format!("bpf-{}", &compilers.short()[..8]))?;
+        let tree = tree.reading(platform.folders()).reading([&vmlinux]);
+        let tree = tree.reading(kernel_tree.as_ref().map(WorkTree::path));
         let selftests = tree.path().join(FOLDER);
         show_only(&selftests, |_| true)?;
         tree.sync_to(&patched)?;
