@@ -5,7 +5,7 @@ use perfsieve_protocol::Status;
 use crate::suite::Reader;
 use crate::suite::tap::Tap;
 use crate::suite::tap::line::{Line, margin};
-use crate::verdict::judge::{Claim, ParsedOutput, level_name};
+use crate::verdict::judge::{Claim, ParsedOutput, Subtest, level_name};
 
 /// Before the lines of a suite. Parameters are indented further, and the suite's result not at all.
 const CASE_MARGIN: &str = "    ";
@@ -95,7 +95,8 @@ pub(super) fn split(cases: &[&Case], log: &str) -> Vec<String> {
 #[derive(Default)]
 pub(super) struct CaseReport {
     parameters: Box<Tap>,
-    claim: Option<Claim>,
+    /// Several, if cases share a name. KUnit cannot run those apart, so they become nested results.
+    claims: Vec<Claim>,
     expectation: Option<String>,
 }
 
@@ -108,19 +109,30 @@ impl Reader for CaseReport {
         }
         let (margin, text) = margin(line);
         match (margin, Line::parse(text)) {
-            // Two cases may have one name, and then either can fail it.
-            _ if matches!(self.claim, Some(Claim::Fail(_))) => {}
-            (CASE_MARGIN, Line::Result { claim, .. }) => self.claim = Some(claim),
-            ("", Line::Result { claim, .. }) if claim != Claim::Pass => self.claim = Some(claim),
+            (CASE_MARGIN, Line::Result { claim, .. }) => self.claims.push(claim),
+            ("", Line::Result { claim, .. }) if claim != Claim::Pass => self.claims.push(claim),
             _ => self.parameters.line(line)?,
         }
         Ok(())
     }
 
     fn finish(self: Box<Self>, _: Option<Status>) -> ParsedOutput {
-        let ParsedOutput { claim: of_parameters, parts } =
+        let ParsedOutput { claim: of_parameters, mut parts } =
             self.parameters.finish(Some(Status::Code(0)));
-        let claim = match (self.claim, of_parameters) {
+        let mut own = self.claims.first().cloned();
+        if self.claims.len() > 1 {
+            if self.claims.iter().any(|claim| matches!(claim, Claim::Fail(_))) {
+                own = Some(Claim::PartsFailed);
+            } else if self.claims.contains(&Claim::Pass) {
+                own = Some(Claim::Pass);
+            }
+            parts.extend((1..).zip(self.claims).map(|(number, claim): (usize, _)| Subtest {
+                name: number.to_string(),
+                claim,
+                output: String::new(),
+            }));
+        }
+        let claim = match (own, of_parameters) {
             (None, _) => Claim::Fail("KUnit gave no result for it".to_owned()),
             (_, Claim::PartsFailed) => Claim::PartsFailed,
             (Some(Claim::Fail(reason)), _) => Claim::Fail(self.expectation.unwrap_or(reason)),
@@ -166,6 +178,14 @@ mod tests {
         );
         let failed = Claim::Fail("EXPECTATION FAILED at a.c:7".into());
         assert_eq!(claims(&log), [Claim::Pass, failed, Claim::PartsFailed]);
+    }
+
+    #[test]
+    fn cases_with_one_name_each_have_a_result() {
+        let parsed = read(Box::<CaseReport>::default(), "    not ok 1 a\n    ok 2 a\n", 0);
+        let parts = Vec::from_iter(parsed.parts.iter().map(|it| (&*it.name, &it.claim)));
+        assert_eq!(parts, [("1", &Claim::Fail("not ok".into())), ("2", &Claim::Pass)]);
+        assert_eq!(parsed.claim, Claim::PartsFailed);
     }
 
     #[test]
