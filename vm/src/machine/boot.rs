@@ -7,7 +7,7 @@ use perfsieve_protocol::{Job, Link, Plan};
 
 use super::qemu::{self, Origin, Started};
 use super::{
-    Accel, Accelerator, Backend, Emulation, Guest, Machine, accelerator, plain_folder, relay,
+    Accel, Accelerator, Backend, Emulation, Guest, Machine, accelerator, plain_folder, relay, room,
     virtme,
 };
 use crate::console::kernel_log::AllowedSplat;
@@ -21,10 +21,11 @@ impl Machine<'_> {
         let mut plan = Plan { nonce: RandomState::new().hash_one(()), link: self.link, jobs };
         loop {
             plan.link = self.link;
-            let (mut guest, stage) = match self.takes_snapshots() {
+            let (mut guest, mut stage) = match self.takes_snapshots() {
                 true => self.restore_or_boot(&plan, allowed)?,
                 false => self.boot_afresh(&plan, allowed)?,
             };
+            room::excuse_slow_unpacking(self.image.footprint(), &mut stage);
             if let Some(identity) = guest.session.identity.take() {
                 self.kernel.identity.verify(&identity.version, &identity.notes)?;
                 self.version = Some(identity.version.trim().to_owned());

@@ -1,4 +1,4 @@
-//! Refuses files that cannot fit in a guest. The kernel would fail to boot, and be blamed for it.
+//! Keeps the kernel from being blamed for files that are too many or too large for its guest.
 
 use std::path::Path;
 
@@ -6,12 +6,16 @@ use anyhow::Result;
 
 use super::Hardware;
 use super::capacity::free_bytes;
+use crate::console::kernel_log::{Splat, SplatKind};
+use crate::console::session::Stage;
 use crate::guest::{Footprint, LARGEST_ARCHIVE, USE_A_SHARE};
 use crate::host::error::usage;
 
 /// What a kernel needs beside the files, in MiB.
 pub(super) const PLAIN_KERNEL: u64 = 64;
 pub(super) const DEBUG_KERNEL: u64 = 192;
+/// Files that need this much memory, in MiB, can take a busy host a minute to unpack.
+const SLOW_TO_UNPACK: u64 = 256;
 
 impl Hardware {
     /// For the user's copies, before they are read or a kernel is built.
@@ -53,9 +57,42 @@ fn check_host(copies: Footprint, free_bytes: u64) -> Result<()> {
     Ok(())
 }
 
+/// The kernel's first task sleeps while the files are unpacked, and the hung-task detector then
+/// says "task swapper/0:1 blocked for more than 51 seconds". A boot that ends was only slow.
+pub(super) fn excuse_slow_unpacking(files: Footprint, boot: &mut Stage) {
+    let is_the_wait = |splat: &Splat| {
+        splat.kind == SplatKind::Stall && splat.text.contains(" wait_for_initramfs+")
+    };
+    if boot.guest_is_alive() && files.guest_mebibytes() >= SLOW_TO_UNPACK {
+        boot.splats.retain(|splat| !is_the_wait(splat));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::console::session::Ending;
+
+    #[test]
+    fn only_a_wait_for_many_files_in_a_boot_that_ends_is_no_fault() {
+        let is_excused = |(entries, function, ending): (u64, &str, Ending)| {
+            let headline = "INFO: task swapper/0:1 blocked for more than 51 seconds.".to_owned();
+            let text = format!("{headline}\nCall Trace:\n {function}+0x2f/0x50\n");
+            let splats = vec![Splat { kind: SplatKind::Stall, headline, text, allowed: None }];
+            let (output, console_tail, elapsed) = Default::default();
+            let mut boot = Stage { ending, output, splats, console_tail, elapsed };
+            let files = Footprint { entries, archive: 128 * entries, unpacked: 4096 * entries };
+            excuse_slow_unpacking(files, &mut boot);
+            boot.splats.is_empty()
+        };
+        let boots = [
+            (70_000, "wait_for_initramfs", Ending::Reached),
+            (100, "wait_for_initramfs", Ending::Reached),
+            (70_000, "mutex_lock", Ending::Reached),
+            (70_000, "wait_for_initramfs", Ending::Truncated(String::new())),
+        ];
+        assert_eq!(boots.map(is_excused), [true, false, false, false]);
+    }
 
     #[test]
     fn copies_must_fit_the_initramfs_the_guest_and_the_host() {

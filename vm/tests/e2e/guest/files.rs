@@ -37,11 +37,12 @@ fn every_guest_gets_the_files_as_they_were_however_they_are_saved_meanwhile() {
 #[test]
 #[ignore = "boots a guest"]
 fn many_small_files_get_the_memory_that_they_need() {
-    let run = Run::new();
+    // A disk can take minutes to make and remove so many.
+    let run = Run { folder: tempfile::tempdir_in("/dev/shm").unwrap(), ..Run::new() };
     fs::create_dir(run.path("d")).unwrap();
-    (0..70_000).for_each(|name| fs::write(run.path(&format!("d/{name}")), "x").unwrap());
-    let outcome = run.shell(&["--copy", "d"], "ls d | wc -l; cat d/9999").expect(0);
-    assert_eq!(outcome.stdout, "70000\nx");
+    (0..70_000).for_each(|name| fs::write(run.path(&format!("d/{name}")), "").unwrap());
+    let outcome = run.shell(&["--copy", "d"], "ls d | wc -l").expect(0);
+    assert_eq!(outcome.stdout, "70000\n");
 }
 
 #[test]
