@@ -25,9 +25,10 @@ fn other_programs_read_our_ktap_and_junit_despite_the_guest_s_noise() {
     };
 
     let mut tar = Command::new("tar");
-    tar.args(["-xf", &source_tarball("6.1"), "--strip-components=3", "--wildcards"]);
+    tar.args(["-xf", &source_tarball("6.1"), "--strip-components=1", "--wildcards"]);
     Outcome::of(tar.arg("*/tools/testing/kunit").current_dir(run.path(""))).expect(0);
-    let kunit = "kunit/kunit.py";
+    // It exits without a word if it is anywhere else.
+    let kunit = "tools/testing/kunit/kunit.py";
     let parsed = Outcome::of(python().arg(kunit).arg("parse").arg(run.path("ktap"))).expect(1);
     assert_holds(&parsed.stdout, "Ran 3 tests: passed: 1, failed: 1, skipped: 1");
     assert!(!parsed.stdout.contains("errors:"), "{}", parsed.stdout);
