@@ -29,6 +29,15 @@ impl Mapping {
         Ok(Self { address: start.expose_provenance(), len })
     }
 
+    /// Fails if anything is mapped there.
+    pub fn anonymous_at(address: usize, len: usize) -> Result<Self> {
+        let (start, flags) = (ptr::without_provenance_mut(address), MapFlags::PRIVATE);
+        // SAFETY: with this flag, no memory is replaced.
+        let start =
+            unsafe { mmap_anonymous(start, len, READ_WRITE, flags | MapFlags::FIXED_NOREPLACE) }?;
+        Ok(Self { address: start.expose_provenance(), len })
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }

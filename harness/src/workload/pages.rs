@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use anyhow::{Context, Result, ensure};
 use rustix::mm::{Advice, MapFlags, madvise};
 
-use super::code::perfsieve_store;
+use super::code::{perfsieve_load, perfsieve_store};
 use crate::guest::require_guest;
 use crate::mapping::Mapping;
 
@@ -24,10 +24,24 @@ impl FreshPages {
     pub fn map(count: usize) -> Result<Self> {
         let memory = Mapping::anonymous(count * PAGE_SIZE, MapFlags::PRIVATE)
             .with_context(|| format!("cannot map {count} pages"))?;
+        Ok(Self::of_small_pages(memory))
+    }
+
+    /// Maps the pages below everything else in the process, so only one such value can exist at
+    /// a time. The kernel's search for a fault's mapping then takes the same steps whatever else
+    /// is mapped.
+    pub fn map_lowest(count: usize) -> Result<Self> {
+        const ADDRESS: usize = 1 << 20;
+        let memory = Mapping::anonymous_at(ADDRESS, count * PAGE_SIZE)
+            .with_context(|| format!("cannot map {count} pages at {ADDRESS:#x}"))?;
+        Ok(Self::of_small_pages(memory))
+    }
+
+    fn of_small_pages(memory: Mapping) -> Self {
         // SAFETY: the advice changes no contents. A kernel without transparent huge pages
         // refuses it, and does not need it.
         let _ = unsafe { madvise(memory.at(0), memory.len(), Advice::LinuxNoHugepage) };
-        Ok(Self { memory, page_size: PAGE_SIZE })
+        Self { memory, page_size: PAGE_SIZE }
     }
 
     pub fn map_huge(count: usize) -> Result<Self> {
@@ -77,6 +91,16 @@ impl FreshPages {
         for page in pages {
             // SAFETY: the byte is inside the mapping, to which no reference exists.
             unsafe { perfsieve_store(self.memory.at(page * self.page_size), frames) };
+        }
+    }
+
+    /// Like [`FreshPages::touch_at_depth`], but reads. The kernel then maps its shared zero page,
+    /// and allocates none.
+    pub fn read_at_depth(&self, pages: Range<usize>, frames: usize) {
+        assert!(frames > 0, "the reading instruction is itself a frame");
+        for page in pages {
+            // SAFETY: the byte is inside the mapping.
+            unsafe { perfsieve_load(self.memory.at(page * self.page_size), frames) };
         }
     }
 

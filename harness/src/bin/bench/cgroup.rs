@@ -1,8 +1,7 @@
 //! The instructions of a context switch in a pipe ping-pong across two cgroups, and of reading totals.
 
 use std::io::{self, Read, Write};
-use std::time::Duration;
-use std::{iter, thread};
+use std::iter;
 
 use anyhow::{Result, ensure};
 use perfsieve_harness::{
@@ -11,10 +10,10 @@ use perfsieve_harness::{
 use rustix::process::{Resource, Rlimit, setrlimit};
 
 use crate::Case;
-use crate::measure::{instructions, median};
+use crate::measure::{average, instructions, median};
 
 pub const CASES: &[Case] = &[
-    ("cgroup/switch-unused", || with_cgroups(2, per_switch_without_events)),
+    ("cgroup/switch-unused", || with_cgroups(2, per_switch)),
     ("cgroup/ordinary-200", || with_cgroups(200, added_by_ordinary_events)),
     ("cgroup/shared-200", || with_cgroups(200, added_by_shared_events)),
     ("cgroup/shared-2000", || with_cgroups(2000, added_by_shared_events)),
@@ -22,7 +21,8 @@ pub const CASES: &[Case] = &[
     ("cgroup/read-2000", || with_cgroups(2000, read_together)),
 ];
 
-pub const ROUND_TRIPS: u64 = 200;
+/// Few enough for a round of the costliest case to fit between two ticks.
+pub const ROUND_TRIPS: u64 = 100;
 
 /// The first one's count shows that the events were at work.
 const COUNTERS: [u32; 8] = [
@@ -44,14 +44,8 @@ pub fn with_cgroups(count: usize, measure: fn(&[Cgroup]) -> Result<u64>) -> Resu
     measure(&cgroups.collect::<Result<Vec<_>>>()?)
 }
 
-pub fn per_switch_without_events(cgroups: &[Cgroup]) -> Result<u64> {
-    // The kernel keeps perf's scheduler hooks on for a second after their last user.
-    thread::sleep(Duration::from_millis(1500));
-    per_switch(cgroups)
-}
-
 fn added_by_ordinary_events(cgroups: &[Cgroup]) -> Result<u64> {
-    let bare = per_switch_without_events(cgroups)?;
+    let bare = per_switch(cgroups)?;
     let mut events = Vec::new();
     for cgroup in cgroups {
         for config in COUNTERS {
@@ -63,7 +57,7 @@ fn added_by_ordinary_events(cgroups: &[Cgroup]) -> Result<u64> {
 }
 
 fn added_by_shared_events(cgroups: &[Cgroup]) -> Result<u64> {
-    let bare = per_switch_without_events(cgroups)?;
+    let bare = per_switch(cgroups)?;
     let ids: Vec<_> = cgroups.iter().map(Cgroup::id).collect();
     let mut events = Vec::new();
     for config in COUNTERS {
@@ -122,6 +116,22 @@ pub fn added(bare: u64, counted: u64, switches_seen: u64) -> Result<u64> {
 
 /// Between the first cgroup and the last. It includes one `write()` and one `read()`.
 pub fn per_switch(cgroups: &[Cgroup]) -> Result<u64> {
+    // The fair scheduler's path through a switch depends on how long each task has run so far.
+    set_scheduler(libc::SCHED_FIFO, 1)?;
+    let cost = ping_pong(cgroups);
+    set_scheduler(libc::SCHED_OTHER, 0)?;
+    cost
+}
+
+fn set_scheduler(policy: libc::c_int, sched_priority: libc::c_int) -> Result<()> {
+    // SAFETY: the kernel only reads the parameters.
+    let status =
+        unsafe { libc::sched_setscheduler(0, policy, &libc::sched_param { sched_priority }) };
+    ensure!(status == 0, "cannot set the scheduling policy: {}", io::Error::last_os_error());
+    Ok(())
+}
+
+fn ping_pong(cgroups: &[Cgroup]) -> Result<u64> {
     let (mut pings, mut ping) = io::pipe()?;
     let (mut pongs, mut pong) = io::pipe()?;
     let mut partner = Child::paused(move || {
@@ -139,6 +149,6 @@ pub fn per_switch(cgroups: &[Cgroup]) -> Result<u64> {
         let mut outcome = Ok(());
         let cost = instructions(|| outcome = (0..ROUND_TRIPS).try_for_each(|_| round_trip()));
         outcome?;
-        Ok(cost / (2 * ROUND_TRIPS))
+        Ok(average(cost, 2 * ROUND_TRIPS))
     })
 }

@@ -5,7 +5,7 @@ use perfsieve_harness::shared::sample_window;
 use perfsieve_harness::{Bpf, Event, Fields, FreshPages, objects, pid};
 
 use crate::Case;
-use crate::measure::{instructions, median};
+use crate::measure::{average, instructions, median};
 
 pub const CASES: &[Case] = &[("cycles/drop", dropped)];
 
@@ -30,6 +30,6 @@ fn dropped() -> Result<u64> {
         let overflows = event.count()? / PERIOD - before / PERIOD;
         ensure!(event.samples()?.is_empty(), "samples were kept");
         ensure!(cost > bare, "sampling cost nothing: is the guest running under -icount?");
-        Ok((cost - bare) / overflows)
+        Ok(average(cost - bare, overflows))
     })
 }

@@ -11,6 +11,7 @@ mod stat;
 mod window;
 
 use anyhow::{Context, Result, ensure};
+use perfsieve_harness::Child;
 
 /// A name such as `sample/drop`, and the function that measures it.
 type Case = (&'static str, fn() -> Result<u64>);
@@ -27,8 +28,16 @@ fn main() -> Result<()> {
     };
     let chosen = std::env::args().skip(1).map(find).collect::<Result<Vec<_>>>()?;
     ensure!(!chosen.is_empty(), "usage: bench CASE...\nthe cases are: {names}");
-    for (name, measure) in chosen {
-        println!("{name}\t{}", measure().with_context(|| format!("cannot measure {name}"))?);
+    for cases in chosen.chunk_by(|one, next| record::share_a_command(one.0, next.0)) {
+        measure::wait_for_earlier_events();
+        // A task keeps its perf context and its uprobe state after its events are closed, and
+        // they add to the cost of later ones. So each case gets a new process.
+        Child::run(|| cases.iter().try_for_each(|case| report(case)))?;
     }
+    Ok(())
+}
+
+fn report((name, measure): &Case) -> Result<()> {
+    println!("{name}\t{}", measure().with_context(|| format!("cannot measure {name}"))?);
     Ok(())
 }

@@ -1,14 +1,15 @@
 //! What `perf record --filter` costs, for the `perf` that is on the `PATH`.
 
+use std::env;
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 use anyhow::{Result, ensure};
-use perfsieve_harness::{Cgroup, FreshPages, PerfRecord};
+use perfsieve_harness::{Bpf, Cgroup, PerfRecord, objects};
 
 use crate::Case;
-use crate::measure::median;
-use crate::sample::{FAULTS, fault_all};
+use crate::measure::{average, median};
+use crate::sample::{FAULTS, fault_all, pages_to_fault};
 
 pub const CASES: &[Case] = &[
     ("record/callchain-drop", || Ok(with_callchains()?.per_sample)),
@@ -34,12 +35,23 @@ struct Cost {
     whole_command: u64,
 }
 
+/// Whether both cases come from [`with_callchains`], and so should run in one process.
+pub fn share_a_command(one: &str, other: &str) -> bool {
+    [one, other].iter().all(|case| ["record/callchain-drop", "record/whole-command"].contains(case))
+}
+
 /// Two cases share this command, which takes minutes with the perf of Linux 6.12.
 fn with_callchains() -> Result<Cost> {
     static COST: OnceLock<Cost> = OnceLock::new();
     if let Some(&cost) = COST.get() {
         return Ok(cost);
     }
+    // The first program after a boot has the kernel parse its BTF. That is no cost of perf's.
+    Bpf::load(objects::SAMPLE_BENCH, &["drop_without_cast"])?;
+    // An earlier perf would have filled the cache of build ids in `~/.debug` for this one.
+    let home = tempfile::tempdir()?;
+    // SAFETY: this process has one thread.
+    unsafe { env::set_var("HOME", home.path()) };
     let cost = record("-g", "addr < 4096")?;
     Ok(*COST.get_or_init(|| cost))
 }
@@ -49,7 +61,7 @@ fn dropped_by(filter: &str) -> Result<u64> {
 }
 
 fn record(options: &str, filter: &str) -> Result<Cost> {
-    let pages = FreshPages::map(FAULTS)?;
+    let pages = pages_to_fault()?;
     let bare = median(|| fault_all(&pages))?;
     let perf = PerfRecord::new(&format!("-c 1 -d {options}"))?.event("page-faults", &[filter]);
 
@@ -68,7 +80,7 @@ fn record(options: &str, filter: &str) -> Result<Cost> {
     ensure!(event.samples.is_empty(), "{} samples were kept", event.samples.len());
     ensure!(event.dropped >= faults, "only {} of {faults} samples were dropped", event.dropped);
     ensure!(sampled > bare, "sampling cost nothing: is the guest running under -icount?");
-    Ok(Cost { per_sample: (sampled - bare) / FAULTS as u64, whole_command })
+    Ok(Cost { per_sample: average(sampled - bare, FAULTS as u64), whole_command })
 }
 
 /// Running time, since the guest's clock also advances while perf waits for a timeout.

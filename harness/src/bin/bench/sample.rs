@@ -5,7 +5,7 @@ use perfsieve_harness::shared::sample_window;
 use perfsieve_harness::{Bpf, Event, Fields, FreshPages, objects, pid};
 
 use crate::Case;
-use crate::measure::{instructions, median};
+use crate::measure::{average, instructions, median};
 
 pub const CASES: &[Case] = &[
     ("sample/no-program", || added_per_fault(Judge::Nobody, Verdict::Keep)),
@@ -34,7 +34,7 @@ enum Verdict {
 }
 
 fn added_per_fault(judge: Judge, verdict: Verdict) -> Result<u64> {
-    let pages = FreshPages::map(FAULTS)?;
+    let pages = pages_to_fault()?;
     let kept = if verdict == Verdict::Keep { FAULTS } else { 0 };
     let bare = median(|| fault_all(&pages))?;
 
@@ -67,10 +67,18 @@ fn added_per_fault(judge: Judge, verdict: Verdict) -> Result<u64> {
         Ok(cost)
     })?;
     ensure!(sampled > bare, "sampling cost nothing: is the guest running under -icount?");
-    Ok((sampled - bare) / FAULTS as u64)
+    Ok(average(sampled - bare, FAULTS as u64))
 }
 
+/// The pages for [`fault_all`]. Among the other mappings, the cost of finding theirs would change
+/// by dozens of instructions whenever a ring or a BPF map is mapped.
+pub fn pages_to_fault() -> Result<FreshPages> {
+    FreshPages::map_lowest(FAULTS)
+}
+
+/// It reads, because a write allocates a page. That costs over 100 instructions more on average
+/// while the allocator's per-CPU list is short, which depends on all that ran before.
 pub fn fault_all(pages: &FreshPages) -> Result<u64> {
     pages.discard()?;
-    Ok(instructions(|| pages.touch_at_depth(pages.all(), FRAMES)))
+    Ok(instructions(|| pages.read_at_depth(pages.all(), FRAMES)))
 }

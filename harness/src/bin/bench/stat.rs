@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use perfsieve_harness::{Cgroup, PerfStat};
 
 use crate::Case;
-use crate::cgroup::{ROUND_TRIPS, added, per_switch, per_switch_without_events, with_cgroups};
+use crate::cgroup::{ROUND_TRIPS, added, per_switch, with_cgroups};
 
 pub const CASES: &[Case] = &[
     ("stat/shared-counters", || with_cgroups(200, |all| added_by("--shared-counters", all))),
@@ -16,7 +16,7 @@ const EVENTS: &str = "context-switches,cpu-clock,task-clock,cpu-migrations,page-
     minor-faults,major-faults,alignment-faults";
 
 fn added_by(option: &str, cgroups: &[Cgroup]) -> Result<u64> {
-    let bare = per_switch_without_events(cgroups)?;
+    let bare = per_switch(cgroups)?;
     // perf is to start outside the cgroups that it watches.
     Cgroup::leave()?;
     let names = Vec::from_iter(cgroups.iter().map(|cgroup| cgroup.name()[1..].to_owned()));

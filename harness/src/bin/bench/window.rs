@@ -3,11 +3,11 @@
 use std::hint::black_box;
 
 use anyhow::{Result, ensure};
-use perfsieve_harness::{FreshPages, PerfRecord, RecordedEvent};
+use perfsieve_harness::{PerfRecord, RecordedEvent};
 
 use crate::Case;
-use crate::measure::{instructions, median};
-use crate::sample::{FAULTS, fault_all};
+use crate::measure::{average, instructions, median};
+use crate::sample::{FAULTS, fault_all, pages_to_fault};
 
 pub const CASES: &[Case] = &[
     ("window/recorded", recorded),
@@ -35,11 +35,11 @@ fn outside(options: &str) -> Result<u64> {
 }
 
 fn per_sample(options: &str) -> Result<(u64, RecordedEvent)> {
-    let pages = FreshPages::map(FAULTS)?;
+    let pages = pages_to_fault()?;
     // The ring holds all rounds, so that perf's own copying is no part of a sample's cost.
     let perf = PerfRecord::new(&format!("-e page-faults -c 1 -d -g -m 4M {options}"))?;
     let added = added_by(&perf, || fault_all(&pages))?;
-    Ok((added / FAULTS as u64, perf.recorded()?.remove(0)))
+    Ok((average(added, FAULTS as u64), perf.recorded()?.remove(0)))
 }
 
 fn enter_and_leave(window: &str) -> Result<u64> {
@@ -48,7 +48,8 @@ fn enter_and_leave(window: &str) -> Result<u64> {
         // SAFETY: it takes nothing and cannot fail.
         black_box(unsafe { libc::getppid() });
     };
-    Ok(added_by(&perf, || Ok(instructions(|| (0..CALLS).for_each(|_| call()))))? / CALLS)
+    let added = added_by(&perf, || Ok(instructions(|| (0..CALLS).for_each(|_| call()))))?;
+    Ok(average(added, CALLS))
 }
 
 fn added_by(perf: &PerfRecord, round: impl Fn() -> Result<u64>) -> Result<u64> {

@@ -9,6 +9,8 @@ use std::iter;
 unsafe extern "C" {
     /// Writes a byte to `target` with `frames` user frames on the stack, at least one.
     pub(super) fn perfsieve_store(target: *mut u8, frames: usize);
+    /// Reads a byte of `source` in the same way.
+    pub(super) fn perfsieve_load(source: *const u8, frames: usize);
     /// Makes a system call of one argument, with one user frame whoever calls it.
     pub(super) fn perfsieve_syscall(argument: u64, number: libc::c_long);
     safe static perfsieve_store_instruction: u8;

@@ -2,6 +2,7 @@
 
 mod accelerator;
 mod arm64;
+mod bench;
 mod commands;
 mod contents;
 mod coverage;
