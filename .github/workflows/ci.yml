@@ -127,6 +127,7 @@ jobs:
           - arm64-mainline-debug
           - coverage
           - mainline-coverage
+          - instructions
           - long-tests
     steps:
       - uses: actions/checkout@v6

@@ -209,6 +209,10 @@ const fn within(name: &'static str, other: &'static str, limit: f64) -> SpeedTar
 }
 
 impl SpeedTarget {
+    pub fn counts_instructions(&self) -> bool {
+        matches!(self.measured, Figure::Instructions(..))
+    }
+
     /// The topic of our series that it measures. The runner's own targets have none.
     pub fn topic(&self) -> Option<&'static str> {
         match self.name.split_once('/')?.0 {

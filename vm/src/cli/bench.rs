@@ -21,6 +21,10 @@ pub struct Args {
     #[arg(value_name = "FILTER")]
     filters: Vec<String>,
 
+    /// Measure only the targets that count guest instructions, which need no idle host
+    #[arg(long)]
+    instructions: bool,
+
     /// Print the names of the targets, one a line
     #[arg(long)]
     list: bool,
@@ -35,7 +39,7 @@ pub struct Args {
 pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> {
     // This needs no source, unless one was given.
     let all = bench::targets_on(args.kernel.arch()?, args.kernel.base(host)?);
-    let targets = select(all, &args.filters)?;
+    let targets = args.select(all)?;
     if args.list {
         targets.iter().try_for_each(|target| writeln!(io::stdout(), "{}", target.name))?;
         return Ok(ExitCode::SUCCESS);
@@ -57,6 +61,25 @@ pub fn run(host: &Host, args: &Args, arguments: &Arguments) -> Result<ExitCode> 
 }
 
 impl Args {
+    fn select(&self, all: &'static [SpeedTarget]) -> Result<Vec<&'static SpeedTarget>> {
+        let of_kind = |target: &&SpeedTarget| !self.instructions || target.counts_instructions();
+        let mut targets = Vec::from_iter(all.iter().filter(of_kind));
+        if targets.is_empty() {
+            return Err(usage("no target counts instructions on this base and architecture"));
+        }
+        let matches = |target: &SpeedTarget, filter: &String| target.name.contains(filter);
+        let is_idle = |filter: &&String| !targets.iter().any(|target| matches(target, filter));
+        if let Some(idle) = self.filters.iter().find(is_idle) {
+            let list =
+                if self.instructions { "bench --instructions --list" } else { "bench --list" };
+            return Err(usage(format!("no target matches `{idle}`; `{list}` names them")));
+        }
+        if !self.filters.is_empty() {
+            targets.retain(|target| self.filters.iter().any(|filter| matches(target, filter)));
+        }
+        Ok(targets)
+    }
+
     fn testbed<'a>(&self, host: &'a Host, arguments: &Arguments) -> Result<Testbed<'a>> {
         let kernel_spec = self.kernel.kernel_spec(host)?;
         // Some targets put another tree or architecture in their place.
@@ -70,14 +93,4 @@ impl Args {
             kernel_src: self.kernel.kernel_src.clone(),
         })
     }
-}
-
-fn select(all: &'static [SpeedTarget], filters: &[String]) -> Result<Vec<&'static SpeedTarget>> {
-    let matches = |target: &SpeedTarget, filter: &String| target.name.contains(filter);
-    if let Some(idle) = filters.iter().find(|it| !all.iter().any(|target| matches(target, it))) {
-        return Err(usage(format!("no target matches `{idle}`; `bench --list` names them")));
-    }
-    let wanted =
-        |target: &&SpeedTarget| filters.is_empty() || filters.iter().any(|it| matches(target, it));
-    Ok(all.iter().filter(wanted).collect())
 }

@@ -2,6 +2,7 @@
 
 mod arches;
 mod bases;
+mod bench;
 mod bisect;
 mod build;
 mod cache;
