@@ -2,12 +2,15 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use perfsieve_protocol::{Job, Plan};
-use perfsieve_protocol::{KMEMLEAK_ARGUMENT, Settling};
+use perfsieve_protocol::{KMEMLEAK_ARGUMENT, SPOILT, Settling};
 
+use crate::kernel_log::{Console, log};
 use crate::kmemleak::Kmemleak;
+use crate::own;
 use crate::settle::Settler;
 
 pub struct Stages {
@@ -19,6 +22,7 @@ pub struct Stages {
     settling: Settling,
     jobs: usize,
     kmemleak: Option<Kmemleak>,
+    console: Console,
 }
 
 /// What can be made ready before the jobs are known, and so before a snapshot.
@@ -26,6 +30,7 @@ pub struct FaultChecks {
     pub settling: Settling,
     settler: Option<Settler>,
     finds_leaks: bool,
+    console: Console,
 }
 
 impl FaultChecks {
@@ -35,17 +40,18 @@ impl FaultChecks {
         let settling = Settling::on_command_line(&arguments)?;
         let finds_leaks = arguments.split_whitespace().any(|word| word == KMEMLEAK_ARGUMENT);
         let settler = (settling != Settling::Off).then(Settler::start).transpose()?;
-        Ok(FaultChecks { settling, settler, finds_leaks })
+        Ok(FaultChecks { settling, settler, finds_leaks, console: Console::watch()? })
     }
 }
 
 impl Stages {
     pub fn after_boot(plan: &Plan, checks: FaultChecks) -> Result<Stages> {
-        let FaultChecks { settling, settler, finds_leaks } = checks;
+        let FaultChecks { settling, settler, finds_leaks, console } = checks;
         let mut stages = Stages {
             prefix: plan.checkpoint_prefix(),
             checkpoints: 0,
-            taint: File::open("/proc/sys/kernel/tainted").ok(),
+            taint: own::PROC.read("sys/kernel/tainted").ok(),
+            console,
             settler,
             settling,
             jobs: plan.jobs.len(),
@@ -57,13 +63,33 @@ impl Stages {
         Ok(stages)
     }
 
+    pub fn before_job(&self) -> Result<()> {
+        self.console.before_job().context("cannot follow the kernel log")
+    }
+
     /// The job and all its children are gone, and its exit is yet to be reported.
-    pub fn after_job(&mut self, job: &Job) -> Result<()> {
-        let may_go_on = self.settling == Settling::Last && self.checkpoints < self.jobs;
-        let step = if may_go_on { Settler::keep_up } else { Settler::wait_briefly };
+    pub fn after_job(&mut self, job: &Job, spoilt: Option<&Path>) -> Result<()> {
+        let has_gap = self.console.has_missed_a_message().context("cannot read the kernel log")?;
+        if let Some(place) = spoilt {
+            log(&format!("{SPOILT}{} has changed or filled up", place.display()))?;
+        }
+        let is_last = self.checkpoints == self.jobs || spoilt.is_some();
+        let may_go_on = self.settling == Settling::Last && !is_last;
+        let step = match self.settling {
+            _ if may_go_on => Settler::keep_up,
+            // The runner may stop this guest before it is done.
+            Settling::Thorough if spoilt.is_some() => Settler::wait_thoroughly,
+            _ => Settler::wait_briefly,
+        };
         self.settler.iter_mut().try_for_each(step)?;
         self.kmemleak.iter().try_for_each(Kmemleak::scan)?;
-        self.checkpoint(&format!("end of {:.200}", job.name))
+        // The taint flags may still show that the kernel is to blame.
+        self.checkpoint(&format!("end of {:.200}", job.name))?;
+        ensure!(
+            !has_gap,
+            "the job turned ignore_loglevel off, so the kernel's messages cannot be checked"
+        );
+        Ok(())
     }
 
     pub fn before_done(&mut self) -> Result<()> {
@@ -80,7 +106,7 @@ impl Stages {
     fn checkpoint(&mut self, text: &str) -> Result<()> {
         let taint = self.taint().context("cannot read the taint flags")?;
         let Stages { prefix, checkpoints, .. } = self;
-        crate::log(&format!("{prefix}#{checkpoints} (taint {taint}) {text}"))?;
+        log(&format!("{prefix}#{checkpoints} (taint {taint}) {text}"))?;
         *checkpoints += 1;
         Ok(())
     }

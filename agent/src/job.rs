@@ -1,7 +1,7 @@
 //! Runs one job and clears up after it.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use perfsieve_protocol::layout::Layout;
 use perfsieve_protocol::{Job, Status, Streams};
+use rustix::fs::Dir;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 use rustix::pty::{self, OpenptFlags};
@@ -18,7 +19,7 @@ use rustix::termios::{Winsize, tcsetwinsize};
 
 use crate::link::Port;
 use crate::output::Forwarders;
-use crate::system;
+use crate::{own, system};
 
 /// The inner error says why the job's program could not be executed.
 pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Result<Status, String>> {
@@ -138,9 +139,10 @@ fn kill_leftovers() -> Result<()> {
 }
 
 fn children() -> io::Result<impl Iterator<Item = Pid>> {
-    Ok(fs::read_dir("/proc")?.flatten().filter_map(|entry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
+    Ok(Dir::new(own::PROC.read(".")?)?.flatten().filter_map(|entry| {
+        let name = entry.file_name().to_str().ok()?;
+        let (pid, mut stat) = (Pid::from_raw(name.parse().ok()?)?, Vec::new());
+        own::PROC.read(&format!("{name}/stat")).ok()?.read_to_end(&mut stat).ok()?;
         let stat = String::from_utf8_lossy(&stat);
         let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?;
         (Pid::from_raw(parent)? == getpid()).then_some(pid)

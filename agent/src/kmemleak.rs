@@ -1,11 +1,11 @@
 //! Makes kmemleak look for leaks. With `kmemleak.verbose`, the kernel logs what it finds.
 
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use anyhow::{Context, Result};
 
-const CONTROL: &str = "/sys/kernel/debug/kmemleak";
+use crate::own;
 
 /// The kernel reports no object that is younger than five seconds.
 const MINIMUM_AGE: Duration = Duration::from_millis(5100);
@@ -31,5 +31,6 @@ impl Kmemleak {
 }
 
 fn command(text: &str) -> Result<()> {
-    fs::write(CONTROL, text).with_context(|| format!("cannot write `{text}` to {CONTROL}"))
+    let written = own::DEBUG.write("kmemleak", text);
+    written.with_context(|| format!("cannot write `{text}` to /sys/kernel/debug/kmemleak"))
 }

@@ -3,21 +3,23 @@
 //! It judges nothing and keeps no deadline. The runner does both, since a guest that hangs cannot.
 
 mod checkpoint;
+mod condition;
 mod fetch;
 mod job;
+mod kernel_log;
 mod kmemleak;
 mod link;
 mod output;
+mod own;
 mod resume;
 mod root;
 mod settle;
 mod system;
 
-use std::fs::{self, File};
-use std::io::Write;
+use std::fs;
 use std::path::Path;
 use std::process::ExitCode;
-use std::{env, process, thread};
+use std::{env, panic, process, thread};
 
 use anyhow::{Context, Result};
 use perfsieve_protocol::handover::Handover;
@@ -26,12 +28,14 @@ use perfsieve_protocol::{SETTINGS_PATH, Settings};
 use serde::de::DeserializeOwned;
 
 use crate::checkpoint::{FaultChecks, Stages};
+use crate::condition::Condition;
+use crate::kernel_log::log;
 use crate::link::Port;
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let entered = match arguments.as_slice() {
-        _ if process::id() == 1 => Ok(()),
+        _ if process::id() == 1 => root::enter_initramfs(),
         // Under virtme-ng, another init has booted the guest.
         [flag, image] if flag == "--enter" && root::is_virtme_guest() => {
             root::enter_image(Path::new(image))
@@ -41,13 +45,25 @@ fn main() -> ExitCode {
             return ExitCode::FAILURE;
         }
     };
+    // If init ended, the kernel would panic, and be blamed for it.
+    panic::set_hook(Box::new(|cause| give_up(&cause.to_string().replace('\n', " "))));
     if let Err(error) = entered.and_then(|()| run()) {
-        let message = format!("{INIT_FAILED}{error:#}");
-        if log(&message).is_err() {
-            eprintln!("{message}");
-        }
+        give_up(&format!("{error:#}"));
     }
-    // The runner stops the machine once it has read everything, so no last byte is lost.
+    await_the_end()
+}
+
+fn give_up(cause: &str) -> ! {
+    let message = format!("{INIT_FAILED}{cause}");
+    kernel_log::unsilence();
+    if log(&message).is_err() {
+        eprintln!("{message}");
+    }
+    await_the_end()
+}
+
+/// The runner stops the machine once it has read everything, so no last byte is lost.
+fn await_the_end() -> ! {
     loop {
         thread::park();
     }
@@ -66,12 +82,14 @@ fn run() -> Result<()> {
     system::lay_out(&layout)?;
 
     let mut stages = Stages::after_boot(&plan, checks)?;
+    let condition = (plan.jobs.len() > 1).then(|| Condition::note(&layout));
     port.report(Event::Hello(identity()?))?;
     for (index, job) in plan.jobs.iter().enumerate() {
         port.wait_to_proceed()?;
         port.report(Event::Started { job: index })?;
+        stages.before_job()?;
         let ended = job::run(job, &layout, &port)?;
-        stages.after_job(job)?;
+        stages.after_job(job, condition.as_ref().and_then(Condition::spoilt_place))?;
         layout.recurring_fetch.map_or(Ok(()), |it| fetch::send_one(&layout, it, &port))?;
         port.report(match ended {
             Ok(status) => Event::Exited { job: index, status },
@@ -94,11 +112,4 @@ fn identity() -> Result<Identity> {
         version: fs::read_to_string("/proc/version").context("cannot read /proc/version")?,
         notes: fs::read("/sys/kernel/notes").unwrap_or_default(),
     })
-}
-
-/// Writes one line to the kernel log.
-fn log(line: &str) -> Result<()> {
-    let mut kmsg =
-        File::options().write(true).open("/dev/kmsg").context("cannot open /dev/kmsg")?;
-    kmsg.write_all(format!("<4>{line}\n").as_bytes()).context("cannot write to /dev/kmsg")
 }

@@ -1,4 +1,4 @@
-//! Changes the root: to the host's files, or to the image when another init has booted the guest.
+//! Changes the root: to the image, and from there to the host's files.
 
 use std::ffi::{CStr, CString};
 use std::os::unix::fs::{PermissionsExt, chroot, symlink};
@@ -7,11 +7,11 @@ use std::process::{self, Command};
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, ensure};
-use perfsieve_protocol::layout::{FOREIGN_USR_TAG, HOST_ROOT_TAG, HostRoot, Mount};
+use perfsieve_protocol::layout::{HostRoot, Mount};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, mount_bind, mount_move};
 
-use crate::system::{REQUIRED, mount};
+use crate::system::{REQUIRED, create_folder, mount};
 
 /// Where the image stays in sight among the host's files.
 const IMAGE: &str = "/perfsieve";
@@ -23,24 +23,40 @@ const READ_ONLY: &CStr = c"trans=virtio,version=9p2000.L,msize=512000,access=any
 /// Without a cache, what a job has written is on the host even if the kernel then crashes.
 const WRITABLE: &CStr = c"trans=virtio,version=9p2000.L,msize=512000,access=any";
 
-/// Makes the host's files the root, under an overlay that takes all writes.
+/// The kernel refuses `pivot_root` while the root is the initramfs itself, and not a mount over it.
+pub fn enter_initramfs() -> Result<()> {
+    mount_bind("/", "/tmp").context("cannot mount the initramfs over itself")?;
+    switch_to(Path::new("/tmp"))
+}
+
+/// Makes a new root in memory, with the host's folders in it under overlays that take all writes.
 pub fn enter_host(host: &HostRoot) -> Result<()> {
     mount("tmpfs", LAYERS)?;
     let root = Path::new(LAYERS).join("root");
     let inside = |path: &str| root.join(&path[1..]);
-    overlay(HOST_ROOT_TAG, &root)?;
-    if host.has_foreign_usr {
-        overlay(FOREIGN_USR_TAG, &inside("/usr"))?;
-        // x86's loader is there. A host that has the folder has it as this link.
-        let _ = symlink("usr/lib64", inside("/lib64"));
+    mount("tmpfs", &root)?;
+    mount("tmpfs", inside("/tmp"))?;
+    for Mount { tag, target, .. } in &host.folders {
+        overlay(tag, &root.join(target.strip_prefix("/")?))
+            .with_context(|| format!("cannot show the host's {}", target.display()))?;
+    }
+    for (link, target) in &host.links {
+        let link = root.join(link.strip_prefix("/")?);
+        if link.symlink_metadata().is_err() {
+            link.parent().map_or(Ok(()), fs::create_dir_all)?;
+            symlink(target, link)?;
+        }
     }
 
     fs::create_dir_all(inside(IMAGE))?;
     mount_bind("/", inside(IMAGE)).context("cannot keep the image in sight")?;
     for (_, target) in REQUIRED {
+        fs::create_dir_all(inside(target))?;
         mount_move(target, inside(target)).with_context(|| format!("cannot move {target}"))?;
     }
     switch_to(&root)?;
+    // A home that cannot be made, such as /dev/null, is none on the host either.
+    let _ = fs::create_dir_all(&host.home);
     host.placed.iter().try_for_each(|path| {
         place(path).with_context(|| format!("cannot put /{} in the guest", path.display()))
     })
@@ -50,8 +66,12 @@ pub fn enter_host(host: &HostRoot) -> Result<()> {
 fn overlay(tag: &str, target: &Path) -> Result<()> {
     let [lower, upper, work] = ["host", "changes", "work"].map(|it| format!("{LAYERS}/{tag}/{it}"));
     [Path::new(&upper), Path::new(&work), target].into_iter().try_for_each(fs::create_dir_all)?;
-    let layers = CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work}"))?;
-    attach(&Mount { tag: tag.to_owned(), target: lower.into(), is_writable: false })?;
+    attach(&Mount { tag: tag.to_owned(), target: lower.clone().into(), is_writable: false })?;
+    // The top of an overlay has the mode of its upper layer.
+    create_folder(&upper, fs::metadata(&lower)?.permissions().mode())?;
+    // Without redirects, a folder of the host's could not be renamed.
+    let layers = format!("lowerdir={lower},upperdir={upper},workdir={work},redirect_dir=on");
+    let layers = CString::new(layers)?;
     rustix::mount::mount("overlay", target, "overlay", MountFlags::empty(), &*layers)
         .map_err(|error| explain(error, "CONFIG_OVERLAY_FS"))
         .context("cannot mount an overlay on the host's files")

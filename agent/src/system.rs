@@ -1,8 +1,8 @@
 //! The file systems, devices and tools that jobs expect.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -12,19 +12,35 @@ use rustix::io::Errno;
 use rustix::mount::MountFlags;
 use rustix::net::{AddressFamily, SendFlags, SocketType};
 
-use crate::root;
+use crate::{own, root};
 
 pub const REQUIRED: [(&str, &str); 3] =
     [("devtmpfs", "/dev"), ("proc", "/proc"), ("sysfs", "/sys")];
 
 /// A kernel without one of these can still run the jobs that do not need it.
-const OPTIONAL: [(&str, &str); 5] = [
+pub const OPTIONAL: [(&str, &str); 5] = [
     ("devpts", "/dev/pts"),
     ("tracefs", "/sys/kernel/tracing"),
     ("debugfs", "/sys/kernel/debug"),
     ("bpf", "/sys/fs/bpf"),
     ("cgroup2", "/sys/fs/cgroup"),
 ];
+
+/// What every distribution's root has, with the modes.
+const FOLDERS: [(&str, u32); 10] = [
+    ("/", 0o755),
+    ("/tmp", 0o1777),
+    ("/run", 0o755),
+    ("/run/lock", 0o1777),
+    ("/var", 0o755),
+    ("/var/tmp", 0o1777),
+    ("/var/lib", 0o755),
+    ("/var/log", 0o755),
+    ("/mnt", 0o755),
+    ("/etc", 0o755),
+];
+const LINKS: [(&str, &str); 3] =
+    [("/var/run", "/run"), ("/var/lock", "/run/lock"), ("/etc/mtab", "/proc/self/mounts")];
 
 const ETC: [(&str, &str); 3] = [
     ("/etc/passwd", "root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
@@ -43,6 +59,9 @@ pub fn start(drivers: &[PathBuf]) -> Result<()> {
     for (kind, target) in OPTIONAL {
         tolerate(mount(kind, target))?;
     }
+    // A kernel without message queues is too common to remark on.
+    let _ = mount("mqueue", "/dev/mqueue");
+    own::take_hold();
     // Until some controller is enabled, new cgroups have no perf_event state, and opening a cgroup
     // event fails with ENOENT.
     let enabled = fs::write("/sys/fs/cgroup/cgroup.subtree_control", "+memory");
@@ -58,13 +77,22 @@ pub fn start(drivers: &[PathBuf]) -> Result<()> {
 pub fn lay_out(layout: &Layout) -> Result<()> {
     match &layout.host_root {
         Some(host) => root::enter_host(host)?,
-        None => furnish_image()?,
+        None => tolerate(mount("tmpfs", "/tmp"))?,
+    }
+    for (path, mode) in FOLDERS {
+        // What the user has put in its place stays.
+        let _ = create_folder(path, mode);
+    }
+    for (link, target) in LINKS {
+        let _ = symlink(target, link);
+    }
+    if layout.host_root.is_none() {
+        furnish_image()?;
     }
     tolerate(mount("tmpfs", "/dev/shm"))?;
     layout.mounts.iter().try_for_each(root::attach)?;
     let start = start_folder(layout);
-    ensure!(start.is_dir(), "the guest cannot see the folder {}", start.display());
-    Ok(())
+    fs::create_dir_all(start).with_context(|| format!("cannot create {}", start.display()))
 }
 
 pub fn start_folder(layout: &Layout) -> &Path {
@@ -82,19 +110,23 @@ pub fn prepare(command: &mut Command, layout: &Layout) {
     };
 }
 
-pub fn mount(kind: &str, target: &str) -> Result<()> {
+/// The folder may be there already.
+pub fn create_folder(path: &str, mode: u32) -> io::Result<()> {
+    fs::create_dir_all(path).and_then(|()| fs::set_permissions(path, Permissions::from_mode(mode)))
+}
+
+pub fn mount(kind: &str, target: impl AsRef<Path>) -> Result<()> {
+    let target = target.as_ref();
     // A mount would hide the files that were copied there.
     if kind == "tmpfs" && fs::read_dir(target).is_ok_and(|mut files| files.next().is_some()) {
         return Ok(());
     }
     fs::create_dir_all(target)
         .and_then(|()| Ok(rustix::mount::mount(kind, target, kind, MountFlags::empty(), None)?))
-        .with_context(|| format!("cannot mount {kind} on {target}"))
+        .with_context(|| format!("cannot mount {kind} on {}", target.display()))
 }
 
 fn furnish_image() -> Result<()> {
-    tolerate(mount("tmpfs", "/tmp"))?;
-    ["/etc", "/run"].into_iter().try_for_each(fs::create_dir_all)?;
     for (path, text) in ETC.into_iter().filter(|(path, _)| fs::symlink_metadata(path).is_err()) {
         fs::write(path, text).with_context(|| format!("cannot write {path}"))?;
     }

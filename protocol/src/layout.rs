@@ -4,11 +4,6 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-/// The 9p tag of the host's root folder.
-pub const HOST_ROOT_TAG: &str = "perfsieve-root";
-/// The 9p tag of the programs and libraries of a guest whose architecture is not the host's.
-pub const FOREIGN_USR_TAG: &str = "perfsieve-usr";
-
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
     /// Modules in the image that the rest needs, in the order in which to load them.
@@ -31,8 +26,10 @@ pub struct Layout {
 pub struct HostRoot {
     pub search_path: String,
     pub home: String,
-    /// Whether another `/usr` takes the place of the host's.
-    pub has_foreign_usr: bool,
+    /// All that the guest has of the host's folders. Each gets an overlay, and none is in another.
+    pub folders: Vec<Mount>,
+    /// The links outside those folders, each with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
     /// What to take from the image and put over the host's files, each folder before its contents.
     pub placed: Vec<PathBuf>,
 }

@@ -36,6 +36,10 @@ pub const NO_LINK: &str = "perfsieve: this kernel has no driver for the result p
 /// Starts the line that init writes to the kernel log when it cannot go on.
 pub const INIT_FAILED: &str = "perfsieve: init failed: ";
 
+/// Starts the line that init writes to the kernel log when a job has left the guest unfit for the
+/// next. It comes before that job's checkpoint.
+pub const SPOILT: &str = "perfsieve: the next test needs a new guest: ";
+
 /// The exit status of a test that lacks the hardware it needs, as in kselftest.
 pub const SKIP_STATUS: i32 = 4;
 

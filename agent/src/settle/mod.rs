@@ -7,7 +7,7 @@
 mod timers;
 mod workers;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,6 +17,7 @@ use rustix::time::{ClockId, clock_getres, clock_gettime};
 
 use self::timers::Timers;
 use self::workers::Workers;
+use crate::own;
 
 #[derive(Clone, Copy)]
 struct WaitLimits {
@@ -68,7 +69,7 @@ impl Settler {
         };
         Ok(Settler {
             tick,
-            statistics: File::open("/proc/stat").context("cannot open /proc/stat")?,
+            statistics: own::PROC.read("stat").context("cannot open /proc/stat")?,
             workers: Workers::open().context("cannot open /proc")?,
             timers,
             is_restless: false,
@@ -87,7 +88,7 @@ impl Settler {
 
     pub fn wait_thoroughly(&mut self) -> Result<()> {
         // kfree_rcu() holds its batches for seconds, unless the shrinkers ask for them.
-        let _ = fs::write("/proc/sys/vm/drop_caches", "2");
+        let _ = own::PROC.write("sys/vm/drop_caches", "2");
         self.wait(THOROUGH)
     }
 

@@ -9,7 +9,9 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::OFlags;
+
+use crate::own;
 
 const INSTANCE: &str = "/sys/kernel/tracing/instances/perfsieve";
 
@@ -39,8 +41,8 @@ impl Timers {
         for event in ["timer_cancel", "timer_start"] {
             fs::write(instance.join("events/timer").join(event).join("enable"), "1")?;
         }
-        let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
-        let events = rustix::fs::open(instance.join("trace_pipe"), flags, Mode::empty())?.into();
+        let flags = OFlags::RDONLY | OFlags::NONBLOCK;
+        let events = own::TRACING.open("instances/perfsieve/trace_pipe", flags)?;
         Ok(Timers { events, unread: Vec::new(), table: Table { tick, ..Table::default() } })
     }
 

@@ -7,6 +7,8 @@ use std::os::unix::fs::FileExt;
 
 use rustix::fs::Dir;
 
+use crate::own;
+
 /// `PF_WQ_WORKER`, among a task's flags.
 const IS_WORKER: u32 = 0x20;
 
@@ -19,7 +21,7 @@ pub struct Workers {
 impl Workers {
     /// The first look opens every process's file. It is taken here, and so before a snapshot.
     pub fn open() -> io::Result<Workers> {
-        let processes = Dir::new(File::open("/proc")?)?;
+        let processes = Dir::new(own::PROC.read(".")?)?;
         let mut workers = Workers { processes, known: HashMap::new() };
         workers.any_is_busy()?;
         Ok(workers)
@@ -39,7 +41,7 @@ impl Workers {
 
 /// A new kernel thread has its parent's name for a moment.
 fn open_if_worker(pid: u32) -> Option<File> {
-    let file = File::open(format!("/proc/{pid}/stat")).ok()?;
+    let file = own::PROC.read(&format!("{pid}/stat")).ok()?;
     let stat = read(&file)?;
     (stat.contains(" (kworker/") || stat.contains(" (kthreadd)")).then_some(file)
 }

@@ -144,7 +144,8 @@ impl GuestArgs {
         kernel_choice.require(hardware.kernel_needs(host)?);
         self.run.leaks.fit(host, &mut kernel_choice)?;
         let kernel = &kernel_choice.kernel(host)?;
-        let image = &self.image(host, &kernel_choice, &setup, &tools)?;
+        let image = &mut self.image(host, &kernel_choice, &setup, &tools)?;
+        image.show_arguments(&argv)?;
         if is_attended {
             note(format_args!("Kernel log: {}", folder.path().join("console.log").display()));
         }

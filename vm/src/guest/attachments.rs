@@ -14,6 +14,8 @@ pub struct Attachments {
     pub disks: Vec<Disk>,
     pub fetches: Vec<Fetch>,
     pub qemu_arguments: Vec<OsString>,
+    /// What the guest sees under the host's root, besides what every such guest does.
+    pub(super) shown: Vec<PathBuf>,
     /// Instead of those that were built with the kernel.
     pub(super) modules: Option<PathBuf>,
 }

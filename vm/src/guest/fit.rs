@@ -53,7 +53,7 @@ impl Image {
             image.load_first(modules, &drivers)?;
             image.add_applet(Path::new("/sbin/modprobe"))?;
         }
-        image.leave_the_rest_to_the_host();
+        image.leave_the_rest_to_the_host()?;
         Ok(image)
     }
 

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use perfsieve_protocol::Settings;
-use perfsieve_protocol::layout::{FOREIGN_USR_TAG, HOST_ROOT_TAG};
 
 use super::binaries::Program;
-use super::{Access, Attachments, Binaries, Content, Export, Footprint, libraries};
+use super::{Attachments, Binaries, Content, Footprint, libraries};
 use crate::build::userspace::Platform;
 use crate::host::Arch;
 use crate::host::Host;
@@ -37,7 +36,7 @@ pub struct Image {
     pub(super) nodes: BTreeMap<PathBuf, Node>,
     pub(super) platform: Platform,
     for_init: BTreeSet<PathBuf>,
-    asked_for: BTreeSet<PathBuf>,
+    pub(super) asked_for: BTreeSet<PathBuf>,
     pub settings: Settings,
     pub attachments: Attachments,
 }
@@ -151,19 +150,10 @@ impl Image {
         files.map(|(path, _)| path.as_path()).find(|path| path.starts_with(folder) && is_seen(path))
     }
 
-    /// Under the host's root, drops the stand-ins and has init put the rest over the host's files.
-    pub(super) fn leave_the_rest_to_the_host(&mut self) {
-        let Some(root) = &mut self.settings.layout.host_root else { return };
-        root.placed = self.asked_for.iter().cloned().collect();
+    pub(super) fn drop_stand_ins(&mut self) {
         let kept = self.for_init.iter().chain(&self.asked_for).flat_map(|path| path.ancestors());
         let kept = BTreeSet::from_iter(kept);
         self.nodes.retain(|path, _| kept.contains(path.as_path()));
-        let (tag, folder) = (HOST_ROOT_TAG.to_owned(), PathBuf::from("/"));
-        self.attachments.exports.push(Export { tag, folder, access: Access::ReadOnly });
-        if let Some(root) = self.platform.foreign_root() {
-            let (tag, folder) = (FOREIGN_USR_TAG.to_owned(), root.join("usr"));
-            self.attachments.exports.push(Export { tag, folder, access: Access::ReadOnly });
-        }
     }
 
     fn add_libraries(&mut self, libraries: &[PathBuf]) -> Result<()> {

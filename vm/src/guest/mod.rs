@@ -10,6 +10,7 @@ mod disk;
 mod fetch;
 mod fit;
 mod footprint;
+mod host_root;
 mod image;
 mod inventory;
 mod libraries;

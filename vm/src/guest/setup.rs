@@ -5,24 +5,18 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use perfsieve_protocol::layout::HostRoot;
 
 use super::{CopySpec, Disk, Fetch, Footprint, Image, Share};
 use crate::build::kernel::Config;
-use crate::build::userspace::Platform;
 use crate::host::Host;
 use crate::host::error::{OrUsage, usage};
 use crate::host::named_files::{NamedFiles, Usage};
-
-/// Follow the user's `PATH`, which often lacks the tools that only root can use.
-const SYSTEM_FOLDERS: [&str; 6] =
-    ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Root {
     /// Only what is copied in
     Initramfs,
-    /// The host's files, under an overlay that is thrown away
+    /// The host's system, PATH and current folder, under an overlay that is thrown away
     Host,
 }
 
@@ -88,8 +82,10 @@ impl Setup {
 
     /// Comes after the command's own files, so that the user's replace them.
     pub fn apply(&self, image: &mut Image) -> Result<()> {
+        if self.has_host_root() {
+            image.use_host_root();
+        }
         let layout = &mut image.settings.layout;
-        layout.host_root = self.has_host_root().then(|| host_root(&image.platform));
         layout.start_folder = self.start_folder()?;
         layout.keeps_disks = self.disks.iter().any(Disk::is_kept);
         layout.fetches = self.fetches.iter().map(|fetch| fetch.guest.clone()).collect();
@@ -143,21 +139,6 @@ impl Setup {
         }
         Ok(Some(folder))
     }
-}
-
-fn host_root(platform: &Platform) -> HostRoot {
-    let has_foreign_usr = platform.foreign_root().is_some();
-    // The user's own folders hold programs that only the host can run.
-    let users = env::var_os("PATH").filter(|_| !has_foreign_usr).unwrap_or_default();
-    let users = users.to_string_lossy();
-    let mut folders = Vec::new();
-    for folder in users.split(':').filter(|folder| folder.starts_with('/')).chain(SYSTEM_FOLDERS) {
-        if !folders.contains(&folder) {
-            folders.push(folder);
-        }
-    }
-    let home = env::var("HOME").unwrap_or_else(|_| "/tmp".to_owned());
-    HostRoot { search_path: folders.join(":"), home, has_foreign_usr, placed: Vec::new() }
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ pub mod digest;
 pub mod error;
 pub mod files;
 pub mod named_files;
+pub mod outline;
 pub mod process;
 pub mod progress;
 pub mod run_folder;

@@ -70,8 +70,7 @@ impl Machine<'_> {
         let clock = relay::FetchClock::allowing(self.boot_deadline());
         started.link = relay::without_files(started.link, &self.image.attachments.fetches, &clock)?;
         self.folder.write("qemu-command.txt", format!("{}\n", started.description))?;
-        let (session, console) = (Session::new(plan, allowed), self.folder.console()?);
-        Guest::watch(started, earlier, session, console, files, clock)
+        Guest::watch(started, earlier, Session::new(plan, allowed), self.folder, files, clock)
     }
 
     /// Changes what may have kept the first boot from reporting, if anything is left to change.

@@ -1,11 +1,16 @@
 //! The kernel's command line.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use perfsieve_protocol::Settling;
 
 use super::{Clock, Machine};
 use crate::host::Arch;
+
+/// The hung-task detector's limit in the default profile, in seconds. It looks that often too, so
+/// it may need twice as long to report.
+const HUNG_TASK_TIMEOUT: u64 = 50;
 
 pub(super) fn kernel_arguments(machine: &Machine<'_>) -> String {
     with_the_users(machine, own_arguments(machine, machine.is_hurried) + &calibration(machine))
@@ -52,10 +57,22 @@ fn own_arguments(machine: &Machine<'_>, is_hurried: bool) -> String {
         // Or an allowed report would be KASAN's last.
         line += " kasan_multi_shot";
     }
+    let limit = machine.config_value("CONFIG_DEFAULT_HUNG_TASK_TIMEOUT");
+    if machine.accelerator.is_kvm && limit == Some(&HUNG_TASK_TIMEOUT.to_string()) {
+        line += hung_task_arguments(machine.test_deadline());
+    }
     if machine.gdb_socket.is_some() {
         line += " nokaslr";
     }
     line
+}
+
+/// Has a stuck task named before its test's deadline, which is short under KVM.
+fn hung_task_arguments(deadline: Duration) -> &'static str {
+    if deadline.as_secs() > 2 * HUNG_TASK_TIMEOUT {
+        return "";
+    }
+    " sysctl.kernel.hung_task_timeout_secs=20 sysctl.kernel.hung_task_check_interval_secs=2"
 }
 
 fn calibration(machine: &Machine<'_>) -> String {
@@ -95,4 +112,22 @@ fn measure_tsc_khz() -> Option<u64> {
 #[cfg(not(target_arch = "x86_64"))]
 fn measure_tsc_khz() -> Option<u64> {
     None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{KVM_DEADLINE, TCG_DEADLINE};
+    use super::*;
+
+    #[test]
+    fn the_hung_task_detector_reports_before_each_usual_deadline() {
+        let fragment = include_str!("../../../kernel-config/default.config");
+        assert!(fragment.contains(&format!("HUNG_TASK_TIMEOUT={HUNG_TASK_TIMEOUT}\n")));
+        for deadline in [KVM_DEADLINE, TCG_DEADLINE] {
+            let values =
+                hung_task_arguments(deadline).split(['=', ' ']).flat_map(str::parse::<u64>);
+            let latest = values.reduce(|limit, interval| limit + interval);
+            assert!(latest.unwrap_or(2 * HUNG_TASK_TIMEOUT) < deadline.as_secs());
+        }
+    }
 }

@@ -5,12 +5,18 @@ use std::fs::File;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::guest::{Access, Attachments, Disk, DiskFormat, Export};
 
 /// With the result port, these fill the small machine's slots.
 const MOST_ON_THE_SMALL_MACHINE: usize = 7;
+
+/// PCI has too few slots to give each export one. QEMU fills them from the first, so exports share
+/// the last ones.
+const LAST_FREE_SLOT: usize = 0x1e;
+const FUNCTIONS_IN_A_SLOT: usize = 8;
+const MOST_EXPORTS: usize = 16 * FUNCTIONS_IN_A_SLOT;
 
 /// The user's own arguments are likely to want PCI.
 pub(super) fn fit_the_small_machine(attachments: &Attachments) -> bool {
@@ -25,13 +31,22 @@ pub(super) fn arguments(
     folder: &Path,
 ) -> Result<Vec<OsString>> {
     let mut arguments: Vec<OsString> = Vec::new();
-    for Export { tag, folder, access } in &attachments.exports {
+    ensure!(
+        attachments.exports.len() <= MOST_EXPORTS,
+        "a guest has room for {MOST_EXPORTS} of the host's folders; name fewer, or shorten PATH"
+    );
+    for (index, Export { tag, folder, access }) in attachments.exports.iter().enumerate() {
         let read_only = if *access == Access::ReadOnly { ",readonly=on" } else { "" };
         // The folder may span file systems, whose inode numbers would collide.
         let options =
             format!("local,id={tag},security_model=none,multidevs=remap{read_only},path=");
         arguments.extend(["-fsdev".into(), with_path(options, folder)?, "-device".into()]);
-        arguments.push(format!("virtio-9p-{bus},fsdev={tag},mount_tag={tag}").into());
+        let mut device = format!("virtio-9p-{bus},fsdev={tag},mount_tag={tag}");
+        if bus == "pci" {
+            let slot = LAST_FREE_SLOT - index / FUNCTIONS_IN_A_SLOT;
+            device += &format!(",multifunction=on,addr={slot:x}.{}", index % FUNCTIONS_IN_A_SLOT);
+        }
+        arguments.push(device.into());
     }
     for (index, disk) in attachments.disks.iter().enumerate() {
         let id = format!("perfsieve-disk{index}");

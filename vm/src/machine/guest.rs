@@ -12,17 +12,19 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use perfsieve_protocol::handover::{Handover, PAUSED};
 use perfsieve_protocol::{Frame, MAX_PAYLOAD};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
 use super::qemu::Started;
 use super::relay::FetchClock;
-use super::virtme;
+use super::run_state::RunState;
+use super::{complaints, virtme};
 use crate::console::capture::text;
 use crate::console::kernel_log::Line;
 use crate::console::session::{Ending, Session, Stage};
 use crate::guest::Update;
 use crate::host::process::{EphemeralFolder, Group};
 use crate::host::progress::note;
-use crate::host::run_folder::ConsoleLog;
+use crate::host::run_folder::{ConsoleLog, RunFolder};
 
 /// Longer console lines are split.
 const MAX_LINE: u64 = 4096;
@@ -34,6 +36,8 @@ const TICK: Duration = Duration::from_secs(1);
 const DRAIN_TIME: Duration = Duration::from_secs(10);
 /// How long a kernel that is about to halt may take to finish its report.
 const LAST_WORDS_TIME: Duration = Duration::from_secs(2);
+/// How long the console may be silent about a stage whose result is in.
+const CHECKPOINT_TIME: Duration = Duration::from_secs(30);
 
 enum Message {
     Frame(Frame),
@@ -51,6 +55,7 @@ pub struct Guest {
     link: UnixStream,
     messages: Receiver<Message>,
     complaints: Option<JoinHandle<String>>,
+    run_state: RunState,
     console: ConsoleLog,
     pid_file: Option<PathBuf>,
     /// Under virtme-ng, QEMU's errors are among the console's lines.
@@ -71,23 +76,26 @@ impl Guest {
         started: Started,
         earlier_console: String,
         session: Session,
-        console: ConsoleLog,
+        folder: &RunFolder,
         files: EphemeralFolder,
         fetch_clock: FetchClock,
     ) -> Result<Guest> {
-        let Started { mut group, link, console: lines, pid_file, .. } = started;
+        let Started { mut group, link, console: lines, monitor, pid_file, .. } = started;
+        let (console, log) = (folder.console()?, folder.path().join(complaints::LOG));
         // The bound makes a flooding guest wait for us.
         let (sender, messages) = mpsc::sync_channel(64);
         let (frames, frame_sender) = (link.try_clone()?, sender.clone());
         thread::spawn(move || read_frames(frames, &frame_sender));
         thread::spawn(move || read_console(earlier_console, lines, &sender));
-        let complaints = group.stderr.take().map(|pipe| thread::spawn(|| read_complaints(pipe)));
+        let read_complaints = |pipe| thread::spawn(move || complaints::read(pipe, &log));
+        let complaints = group.stderr.take().map(read_complaints);
         Ok(Guest {
             session,
             group,
             link,
             messages,
             complaints,
+            run_state: RunState::follow(monitor),
             console,
             pid_file,
             last_error: None,
@@ -156,7 +164,7 @@ impl Guest {
 
     fn await_stage(&mut self, limit: Duration, sink: Sink<'_>) -> Result<Boot> {
         let started = Instant::now();
-        let mut left = limit;
+        let (mut left, mut silence) = (limit, Duration::ZERO);
         let ending = loop {
             if let Some(stage) = self.session.complete_stage(started.elapsed()) {
                 return Ok(Boot::Ended(stage));
@@ -167,15 +175,20 @@ impl Guest {
             if self.session.is_about_to_halt() {
                 left = left.min(LAST_WORDS_TIME);
             }
-            if left.is_zero() {
-                break Ending::Hang(limit);
+            if left.is_zero() || silence > CHECKPOINT_TIME && self.session.awaits_only_the_log() {
+                break self.why_it_stands_still().map_or(Ending::Hang(limit), Ending::Lost);
             }
             // Time that we spend suspended, or blocked on our own output, is not the guest's.
             let (before, mut blocked) = (Instant::now(), Duration::ZERO);
             match self.messages.recv_timeout(left.min(TICK)) {
-                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Timeout) => match self.run_state.pause() {
+                    Some(pause) if pause.is_final => break Ending::Lost(pause.cause),
+                    Some(_) => {}
+                    None => silence += TICK,
+                },
                 Err(RecvTimeoutError::Disconnected) => break self.explain_exit()?,
                 Ok(message) => {
+                    silence = Duration::ZERO;
                     if let Message::Frame(frame) = &message {
                         let before = Instant::now();
                         sink(frame)?;
@@ -193,7 +206,24 @@ impl Guest {
         };
         let elapsed = started.elapsed();
         self.stop(sink)?;
+        let ending = match (ending, self.take_complaints()) {
+            (Ending::Lost(why), said) if !said.is_empty() => Ending::Lost(format!("{why}; {said}")),
+            (ending, _) => ending,
+        };
         Ok(Boot::Ended(self.session.abort(ending, elapsed)))
+    }
+
+    /// If the guest is not being run, and so cannot be blamed for its silence.
+    fn why_it_stands_still(&self) -> Option<String> {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let stopped = waitid(WaitId::Pid(Pid::from_child(&self.group)), options).ok().flatten();
+        let stopped = stopped.map(|_| "QEMU was stopped by a signal".to_owned());
+        stopped.or_else(|| Some(self.run_state.pause()?.cause))
+    }
+
+    /// The emulator must be dead.
+    fn take_complaints(&mut self) -> String {
+        self.complaints.take().and_then(|thread| thread.join().ok()).unwrap_or_default()
     }
 
     /// Kills the emulator, and takes in the output and console lines that were on their way.
@@ -230,7 +260,8 @@ impl Guest {
                     transcript.push_str(&String::from_utf8_lossy(&line));
                 }
                 if self.pid_file.is_some() {
-                    self.last_error = qemu_error_in(&text(&line)).or(self.last_error.take());
+                    let error = complaints::error_on_console(&text(&line));
+                    self.last_error = error.or(self.last_error.take());
                 }
                 self.session.console_line(&line)
             }
@@ -245,8 +276,7 @@ impl Guest {
         }
         self.group.kill_all();
         let status = self.group.wait()?;
-        let complaints = self.complaints.take().and_then(|thread| thread.join().ok());
-        let complaints = complaints.unwrap_or_default();
+        let complaints = self.take_complaints();
         let reset =
             Ending::Truncated("the guest reset or powered off before it reported".to_owned());
         if let (Some(pid_file), Some(virtme::UNFINISHED)) = (&self.pid_file, status.code()) {
@@ -258,16 +288,9 @@ impl Guest {
             None if !status.success() || complaints.contains("terminating on signal") => {
                 Ending::Lost(format!("QEMU stopped ({status}) {complaints}").trim_end().to_owned())
             }
-            None => reset,
+            None => self.last_error.take().map_or(reset, Ending::Lost),
         })
     }
-}
-
-fn qemu_error_in(line: &str) -> Option<String> {
-    let (_, rest) = line.split_once("qemu-system-")?;
-    let (_, message) =
-        rest.split_once(": ").filter(|(_, message)| !message.contains("warning: "))?;
-    Some(format!("QEMU stopped: {}", message.trim_end()))
 }
 
 fn read_frames(link: UnixStream, messages: &SyncSender<Message>) {
@@ -304,14 +327,4 @@ impl Read for Batched {
         thread::sleep(Duration::from_millis(2));
         self.0.read(buffer)
     }
-}
-
-/// The emulator's last few lines of standard error, as one.
-fn read_complaints(pipe: impl Read) -> String {
-    let mut lines = Vec::new();
-    for line in BufReader::new(pipe).split(b'\n').map_while(Result::ok) {
-        lines.drain(..lines.len().saturating_sub(2));
-        lines.push(text(&line));
-    }
-    lines.join("; ")
 }

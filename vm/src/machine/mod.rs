@@ -4,6 +4,7 @@ mod accelerator;
 mod boot;
 mod capacity;
 mod command_line;
+mod complaints;
 mod devices;
 mod emulation;
 mod guest;
@@ -11,6 +12,7 @@ mod hardware;
 mod qemu;
 mod relay;
 mod room;
+mod run_state;
 mod snapshot;
 pub mod virtme;
 

@@ -10,8 +10,9 @@ use anyhow::{Context, Result};
 use perfsieve_protocol::{Link, PORT_NAME, Plan};
 
 use super::command_line::kernel_arguments;
+use super::run_state::RunState;
 use super::{Machine, devices};
-use crate::guest::Image;
+use crate::guest::{Attachments, Image};
 use crate::host::process::{self, Group};
 
 /// An emulator that has just been started, by either backend.
@@ -19,6 +20,8 @@ pub struct Started {
     pub group: Group,
     pub link: UnixStream,
     pub console: PipeReader,
+    /// For a [`RunState`].
+    pub monitor: UnixStream,
     pub description: String,
     /// For a backend that hides how QEMU ended: the file that only a killed QEMU leaves behind.
     pub pid_file: Option<PathBuf>,
@@ -39,7 +42,7 @@ pub(super) fn start_from(
     origin: Origin<'_>,
     folder: &Path,
 ) -> Result<Started> {
-    let mut command = hardware(machine, folder)?;
+    let mut command = hardware(machine, &machine.image.attachments, folder)?;
     let mut add_initramfs = |image: &Image, plan: &Plan| {
         let path = folder.join("initramfs");
         command.arg("-initrd").arg(&path);
@@ -64,15 +67,26 @@ pub(super) fn start_from(
     let console = machine.hardware.arch.console;
     command.arg("-append").arg(format!("console={console} {}", kernel_arguments(machine)));
 
+    let (monitor, qemus_end) = UnixStream::pair()?;
+    let address = format!("fd={}", process::pass_on(&mut command, qemus_end.into()));
+    command.args(RunState::qemu_arguments(&address));
     let (link, guest_link) = UnixStream::pair()?;
     let (console, guest_console) = io::pipe()?;
     command.stdin(OwnedFd::from(guest_link)).stdout(guest_console).stderr(Stdio::piped());
     let group = Group::spawn(&mut command)?;
-    Ok(Started { group, link, console, description: process::describe(&command), pid_file: None })
+    let description = process::describe(&command);
+    Ok(Started { group, link, console, monitor, description, pid_file: None })
+}
+
+/// All that a booted guest knows of its machine. It has not looked into any export yet.
+pub(super) fn describe_hardware(machine: &Machine<'_>) -> Result<String> {
+    let mut attachments = machine.image.attachments.clone();
+    attachments.exports.iter_mut().for_each(|export| export.folder = "/".into());
+    Ok(process::describe(&hardware(machine, &attachments, "".as_ref())?))
 }
 
 /// QEMU with the machine and its devices. Empty disks are made in `folder`.
-pub(super) fn hardware(machine: &Machine<'_>, folder: &Path) -> Result<Command> {
+fn hardware(machine: &Machine<'_>, attachments: &Attachments, folder: &Path) -> Result<Command> {
     // The small machine boots faster, but only a kernel that is known to support it may try.
     let has = |option| machine.config_value(option) == Some("y");
     let arch = machine.hardware.arch;
@@ -80,7 +94,7 @@ pub(super) fn hardware(machine: &Machine<'_>, folder: &Path) -> Result<Command> 
         && !machine.accelerator.is_kvm
         && !machine.accelerator.is_exact()
         && machine.link == Link::Virtio
-        && devices::fit_the_small_machine(&machine.image.attachments)
+        && devices::fit_the_small_machine(attachments)
         && ["CONFIG_VIRTIO_MMIO", "CONFIG_ACPI"].into_iter().all(has);
     let usual = if machine.accelerator.is_kvm { arch.kvm_machine } else { arch.machine };
     let (model, bus) =
@@ -93,7 +107,7 @@ pub(super) fn hardware(machine: &Machine<'_>, folder: &Path) -> Result<Command> 
     command.arg("-kernel").arg(&machine.kernel.image);
     command.args(["-chardev", "file,id=console,path=/dev/stdout", "-serial", "chardev:console"]);
     command.args(link_arguments(machine.link, "fd=0", bus)).args(debugger_arguments(machine));
-    command.args(devices::arguments(&machine.image.attachments, bus, folder)?);
+    command.args(devices::arguments(attachments, bus, folder)?);
     Ok(command)
 }
 

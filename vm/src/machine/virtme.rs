@@ -14,36 +14,53 @@ use perfsieve_protocol::Plan;
 
 use super::command_line::kernel_arguments;
 use super::qemu::{self, Started};
+use super::run_state::RunState;
 use super::{Machine, devices, locate};
 use crate::console::capture::{tail, text};
+use crate::host::outline::{self, Outline};
 use crate::host::process::{self, Group};
+use crate::host::progress::note_once;
+use crate::host::view::View;
 
 pub const PROGRAM: &str = "vng";
 
 /// Its exit status however QEMU ended, unless the guest's command finished first.
 pub const UNFINISHED: i32 = 255;
 
+/// The folder that virtme-ng gets as its guest's root, and what its init needs there.
+const VIEW: &str = "view";
+const MOUNT_POINTS: [&str; 9] =
+    ["dev", "home", "proc", "root", "run", "srv", "sys", "tmp", "var/tmp"];
+
 /// virtme-ng passes paths through a shell unquoted, so `folder` must have a plain name.
 pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Started> {
     let arch = machine.hardware.arch;
     let (root, kernel, socket) =
         (folder.join("root"), folder.join(arch.image_name()), folder.join("link"));
+    let monitor = folder.join("monitor");
     let prepare = || {
         machine.image.unpack(plan, &root)?;
         fs::copy(&machine.kernel.image, &kernel)?;
-        anyhow::Ok(UnixListener::bind(&socket)?)
+        fs::create_dir(folder.join(VIEW))?;
+        anyhow::Ok((UnixListener::bind(&socket)?, UnixListener::bind(&monitor)?))
     };
-    let listener = prepare().with_context(|| format!("cannot write to {}", folder.display()))?;
+    let (listener, monitors) =
+        prepare().with_context(|| format!("cannot write to {}", folder.display()))?;
 
-    let mut command = command()?;
+    let mut command = confined_command(machine, &root, &folder.join(VIEW))?;
     // It is always killed, and would leave its temporary files behind.
     command.arg("--run").arg(&kernel).current_dir(folder).env("TMPDIR", folder);
     command.args(["--verbose", "--force-9p", "--disable-microvm", "--user", "root"]);
     command.args(["--cpus", &machine.cpus().to_string()]);
     command.args(["--memory", &format!("{}M", machine.memory())]);
     command.args(["--append", &kernel_arguments(machine)]);
-    let mut options =
-        qemu::link_arguments(machine.link, &format!("path={}", socket.display()), "pci");
+    // QEMU connects in this order.
+    let mut options = Vec::from(RunState::qemu_arguments(&format!("path={}", monitor.display())));
+    options.extend(qemu::link_arguments(
+        machine.link,
+        &format!("path={}", socket.display()),
+        "pci",
+    ));
     options.extend(qemu::debugger_arguments(machine));
     let pid_file = folder.join("pid");
     options.extend(["-pidfile".to_owned(), pid_file.display().to_string()]);
@@ -70,7 +87,8 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
     loop {
         match listener.accept() {
             Ok((link, _)) => {
-                return Ok(Started { group, link, console, description, pid_file: Some(pid_file) });
+                let (monitor, pid_file) = (monitors.accept()?.0, Some(pid_file));
+                return Ok(Started { group, link, console, monitor, description, pid_file });
             }
             Err(error) => ensure!(error.kind() == ErrorKind::WouldBlock, error),
         }
@@ -82,6 +100,32 @@ pub fn start(machine: &Machine<'_>, plan: &Plan, folder: &Path) -> Result<Starte
         }
         thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// Left to itself, virtme-ng exports all of the host's files. This gives it a root with only the
+/// system and `image` in it, which takes a mount namespace.
+fn confined_command(machine: &Machine<'_>, image: &Path, root: &Path) -> Result<Command> {
+    let plain = command()?;
+    if let Some(obstacle) = outline::obstacle_to_namespaces() {
+        let trouble = format!(
+            "virtme-ng shows its guest all of your files unless it has a mount namespace, and \
+             this host gives none ({obstacle}); --backend qemu needs none"
+        );
+        ensure!(machine.image.settings.layout.host_root.is_none(), trouble);
+        note_once(&format!("warning: {trouble}"));
+        return Ok(plain);
+    }
+    let mut outline = Outline::of(&View::default());
+    outline.add(image);
+    let mut command = Command::new(outline::BUBBLEWRAP);
+    command.args(["--dev-bind", "/", "/", "--tmpfs"]).arg(root);
+    for name in MOUNT_POINTS {
+        command.arg("--dir").arg(root.join(name));
+    }
+    command.args(outline.bubblewrap_arguments(root));
+    command.envs(plain.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command.arg(plain.get_program()).arg("--root").arg(root);
+    Ok(command)
 }
 
 /// virtme-ng without arguments, wherever it is installed.

@@ -51,6 +51,9 @@ pub(super) fn boot_and_run(
             return Ok(done + record(held, results)?);
         }
         held.push((turn, attempt));
+        if guest.session.is_spoilt() && count < planned.len() {
+            return Ok(done + record(held, results)?);
+        }
     }
     record(held, results)?;
     results.finish(machine, guest)?;
@@ -61,6 +64,9 @@ pub(super) fn deadline(machine: &Machine<'_>, suite: &dyn Processes, test: &Test
     match suite.timeout(test) {
         Timeout::Usual => machine.test_deadline(),
         Timeout::Long => machine.long_deadline(),
+        Timeout::AtLeast(limit) => {
+            machine.hardware.timeout.unwrap_or_else(|| limit.max(machine.test_deadline()))
+        }
         Timeout::Exactly(limit) => machine.hardware.timeout.unwrap_or(limit),
     }
 }
@@ -90,7 +96,7 @@ fn find_culprit<'a>(
                 suspects.truncate(index + 1);
                 return Ok(suspects);
             }
-            if fault.is_some() || !goes_on {
+            if fault.is_some() || !goes_on || guest.session.is_spoilt() {
                 break;
             }
         }

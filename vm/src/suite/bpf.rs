@@ -6,6 +6,8 @@ use anyhow::Result;
 use glob::Pattern;
 use perfsieve_protocol::Status;
 
+use super::deny_list::DenyList;
+use super::kselftest::{fragments, timeout};
 use super::{Execution, Processes, Reader, Suite, Timeout, in_folder, near};
 use crate::build::kernel::{Config, KernelSpec};
 use crate::build::userspace::test_progs::{self, Catalogue, FOLDER};
@@ -13,17 +15,19 @@ use crate::guest::Image;
 use crate::host::Host;
 use crate::host::digest::Digest;
 use crate::host::error::usage;
+use crate::host::progress::note_once;
 use crate::suite::selection::Test;
 use crate::verdict::judge::{Claim, ParsedOutput, Subtest, level_name};
 
 const PREFIX: &str = "bpf::";
 const MAX_SUBTESTS: usize = 100_000;
 
-#[derive(Default)]
 pub(super) struct TestProgs {
     /// The program and the files that it loads.
     folder: PathBuf,
     tests: Vec<Test>,
+    denied: DenyList,
+    timeout: Timeout,
 }
 
 impl TestProgs {
@@ -41,7 +45,8 @@ impl TestProgs {
     }
 
     pub fn kernel_needs(host: &Host, tree: &KernelSpec) -> Result<Config> {
-        let own = Config::in_tree(&tree.patched(host)?, &format!("{FOLDER}/config"))?;
+        let patched = tree.patched(host)?;
+        let own = fragments(FOLDER, tree.settings.arch, |file| patched.text(file))?;
         let wishes =
             Config::shipped(host, &["kselftest", "test-progs"])?.meeting(own).into_wishes();
         Ok(wishes.merged(Config::shipped(host, &["suite"])?))
@@ -52,13 +57,28 @@ impl TestProgs {
         let catalogue = Catalogue::of(host, tree)?;
         let is_chosen =
             |name: &&str| filter.is_empty() || filter.iter().any(|it| matches(it, name));
-        let names = Vec::from_iter(catalogue.names().filter(is_chosen));
-        if names.is_empty() {
-            return Ok(TestProgs::default());
+        let (patched, mut denied) = (tree.patched(host)?, DenyList::default());
+        for ending in [String::new(), format!(".{}", tree.settings.arch.processor())] {
+            let file = format!("{FOLDER}/DENYLIST{ending}");
+            denied.add(&file, &patched.text(&file)?);
         }
-        let folder = test_progs::install(host, tree, &catalogue, &names)?;
+        let may_run = |name: &&str| !denied.denies(name) || filter.iter().any(|it| it == name);
+        let (names, left_out): (Vec<_>, Vec<_>) =
+            catalogue.names().filter(is_chosen).partition(may_run);
+        if !left_out.is_empty() {
+            note_once(&format!(
+                "The tree's DENYLIST leaves out {}; give a test's whole name to run it anyway",
+                left_out.join(", ")
+            ));
+        }
+        let settings = format!("{FOLDER}/settings");
+        let timeout = timeout(&settings, &patched.text(&settings)?)?;
+        let folder = match names.is_empty() {
+            true => PathBuf::new(),
+            false => test_progs::install(host, tree, &catalogue, &names)?,
+        };
         let tests = names.iter().map(|name| Test::named(format!("{PREFIX}{name}"))).collect();
-        Ok(TestProgs { folder, tests })
+        Ok(TestProgs { folder, tests, denied, timeout })
     }
 }
 
@@ -76,8 +96,8 @@ impl Suite for TestProgs {
         &self.tests
     }
 
-    /// The guest sees the folder in the host's root.
-    fn equip(&self, _: &[Test], _: &mut Image) -> Result<()> {
+    fn equip(&self, _: &[Test], image: &mut Image) -> Result<()> {
+        image.show(&self.folder);
         Ok(())
     }
 
@@ -92,11 +112,14 @@ impl Suite for TestProgs {
 
 impl Processes for TestProgs {
     fn argv(&self, test: &Test) -> Vec<String> {
-        in_folder(&self.folder, &["./test_progs", "--allow", own_name(test)])
+        let mut argv = vec!["./test_progs", "--allow", own_name(test)];
+        let denied = self.denied.subtests_of(own_name(test));
+        argv.extend(denied.iter().flat_map(|subtests| ["--deny", subtests]));
+        in_folder(&self.folder, &argv)
     }
 
     fn timeout(&self, _: &Test) -> Timeout {
-        Timeout::Long
+        self.timeout
     }
 
     fn reader(&self, test: &Test) -> Box<dyn Reader> {

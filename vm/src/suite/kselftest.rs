@@ -12,19 +12,27 @@ use crate::build::kernel::{Config, KernelSpec};
 use crate::build::tree::PatchedTree;
 use crate::build::userspace::kselftest::{self, FOLDER};
 use crate::guest::Image;
-use crate::host::Host;
 use crate::host::digest::Digest;
 use crate::host::error::usage;
 use crate::host::files;
 use crate::host::text;
+use crate::host::{Arch, Host};
 use crate::suite::selection::Test;
 use crate::verdict::judge::level_name;
+
+/// What `run_kselftest.sh` gives a test whose collection has no setting.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(45);
+
+/// A fragment for VMs is a whole machine's config. Of these choices, the runner has made its own.
+const RUNNERS_CHOICES: [&str; 3] =
+    ["CONFIG_DEBUG_INFO_DWARF", "CONFIG_KERNEL_", "CONFIG_UNWINDER_"];
 
 /// Stands for `timeout=0`, since even such a test must not hold a CI job for good.
 const UNLIMITED: Duration = Duration::from_secs(2 * 60 * 60);
 
 #[derive(Default)]
 pub(super) struct Kselftest {
+    installed: PathBuf,
     tests: Vec<Test>,
     programs: BTreeMap<String, Program>,
 }
@@ -68,12 +76,10 @@ impl Kselftest {
 
     pub fn kernel_needs(host: &Host, tree: &KernelSpec, collections: &[String]) -> Result<Config> {
         let patched = tree.patched(host)?;
-        let mut wishes = Config::default();
+        let mut wishes = Config::shipped(host, &["kselftest"])?;
         for name in collections {
-            wishes = wishes.meeting(Config::in_tree(&patched, &format!("{FOLDER}/{name}/config"))?);
-        }
-        if !wishes.is_empty() {
-            wishes = Config::shipped(host, &["kselftest"])?.meeting(wishes);
+            let folder = format!("{FOLDER}/{name}");
+            wishes = wishes.meeting(fragments(&folder, tree.settings.arch, |it| patched.text(it))?);
         }
         Ok(wishes.into_wishes())
     }
@@ -101,7 +107,7 @@ impl Kselftest {
                 }
             }
         }
-        Ok(suite)
+        Ok(Kselftest { installed, ..suite })
     }
 }
 
@@ -110,8 +116,9 @@ impl Suite for Kselftest {
         &self.tests
     }
 
-    /// The guest sees the installed collections in the host's root.
-    fn equip(&self, _: &[Test], _: &mut Image) -> Result<()> {
+    /// A collection may use files of another, and of the folder above them all.
+    fn equip(&self, _: &[Test], image: &mut Image) -> Result<()> {
+        image.show(&self.installed);
         Ok(())
     }
 
@@ -151,7 +158,24 @@ fn is_collection(patched: &PatchedTree, name: &str) -> Result<bool> {
     Ok(is_plain && is_relative && patched.file(&format!("{FOLDER}/{name}/Makefile"))?.is_some())
 }
 
-fn timeout(file: &str, settings: &str) -> Result<Timeout> {
+/// The collection's `config`, and what upstream's scripts add to it for a VM of this architecture.
+pub(super) fn fragments(
+    folder: &str,
+    arch: &Arch,
+    read: impl Fn(&str) -> Result<String>,
+) -> Result<Config> {
+    let file = format!("{folder}/config");
+    let mut config = Config::of_tree(&file, &read(&file)?);
+    for file in ["common", "vm", arch.processor()].map(|ending| format!("{file}.{ending}")) {
+        let is_open = |line: &str| !RUNNERS_CHOICES.iter().any(|choice| line.starts_with(choice));
+        let text = read(&file)?;
+        let lines = Vec::from_iter(text.lines().map(|line| if is_open(line) { line } else { "" }));
+        config = config.merged(Config::of_tree(&file, &lines.join("\n")));
+    }
+    Ok(config)
+}
+
+pub(super) fn timeout(file: &str, settings: &str) -> Result<Timeout> {
     let timeout = |(origin, line): (String, &str)| {
         let value = line.strip_prefix("timeout=")?.split('#').next()?.trim();
         Some(
@@ -162,7 +186,7 @@ fn timeout(file: &str, settings: &str) -> Result<Timeout> {
         )
     };
     Ok(match text::lines(file, settings).filter_map(timeout).last().transpose()? {
-        None => Timeout::Usual,
+        None => Timeout::AtLeast(DEFAULT_TIMEOUT),
         Some(0_u32) => Timeout::Exactly(UNLIMITED),
         Some(seconds) => Timeout::Exactly(Duration::from_secs(seconds.into())),
     })
@@ -173,9 +197,24 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_collection_gets_the_fragments_of_a_vm_and_of_its_own_architecture() {
+        let read = |file: &str| {
+            Ok(String::from(match file {
+                "c/config" => "CONFIG_A=y\nCONFIG_B=m",
+                "c/config.vm" => "CONFIG_VM=y",
+                "c/config.x86_64" => "CONFIG_DEBUG_INFO_DWARF5=y\nCONFIG_B=y",
+                "c/config.aarch64" => "CONFIG_ARM=y",
+                _ => "",
+            }))
+        };
+        let config = fragments("c", Arch::X86_64, read).unwrap();
+        assert_eq!(config.to_text(), "CONFIG_A=y\nCONFIG_VM=y\nCONFIG_B=y\n");
+    }
+
+    #[test]
     fn settings_give_the_deadline() {
         let of = |settings| timeout("f", settings).map_err(|error| error.to_string());
-        assert_eq!(of(""), Ok(Timeout::Usual));
+        assert_eq!(of(""), Ok(Timeout::AtLeast(Duration::from_secs(45))));
         assert_eq!(
             of("# timeout=1\r\ntimeout=90 # why\r\n"),
             Ok(Timeout::Exactly(Duration::from_secs(90)))

@@ -4,6 +4,7 @@
 //! and then builds the [`Suite`], which knows its tests, how each is run and how to read the result.
 
 mod bpf;
+mod deny_list;
 mod kselftest;
 mod kunit;
 pub mod libtest;
@@ -77,6 +78,8 @@ pub enum Timeout {
     Usual,
     Long,
     Exactly(Duration),
+    /// What the suite gives on real hardware, or the usual time if that is longer.
+    AtLeast(Duration),
 }
 
 /// Reads a test's output as it arrives, so that no result is lost to the cap on what is kept.

@@ -75,6 +75,7 @@ impl Suite for PerfTest {
     }
 
     fn equip(&self, _: &[Test], image: &mut Image) -> Result<()> {
+        image.show(&self.folder);
         image.add_program(&self.perf, "perf")
     }
 

@@ -6,18 +6,24 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Platform, clang};
+use super::{Platform, clang, omissions};
 use crate::build::kernel::KernelSpec;
-use crate::build::tree::{Toolchain, WorkTree};
+use crate::build::tree::{PatchedTree, Toolchain, WorkTree};
 use crate::host::Host;
 use crate::host::digest::Key;
 use crate::host::files;
-use crate::host::progress::Step;
+use crate::host::progress::{Step, note_once};
 
 pub const FOLDER: &str = "tools/testing/selftests";
 
 /// A collection's own way to run those of its tests that are not executable.
 const LAUNCHER: &str = "./ksft_runner.sh";
+
+/// In a cache entry: which tests were left out, and why.
+const OMISSIONS: &str = "omissions.txt";
+
+/// Where some collections keep what their probes for libraries have found.
+const PROBE_RESULTS: [&str; 2] = ["local_config.h", "local_config.mk"];
 
 pub fn install(host: &Host, kernel_spec: &KernelSpec, collections: &[&str]) -> Result<PathBuf> {
     let platform = Platform::open(host, kernel_spec.settings.arch)?;
@@ -31,6 +37,7 @@ pub fn install(host: &Host, kernel_spec: &KernelSpec, collections: &[&str]) -> R
     let compiler = Key::new().with(Toolchain::version_of(&platform.compiler())?).finish();
     let key = Key::new()
         .with(compiler)
+        .with(omissions::installed_libraries(&platform))
         .with(patched.digest_of(affects_selftests))
         .with_all(collections)
         .with_all(kernel.and_then(|kernel| kernel.identity.build_id));
@@ -56,8 +63,12 @@ pub fn install(host: &Host, kernel_spec: &KernelSpec, collections: &[&str]) -> R
         )
         .with_context(|| format!("cannot build {title}"))?;
         step.finish();
+        let log = files::read_or_empty(&tree.log())?;
+        let omissions = describe_omissions(&patched, collections, &installed, &log)?;
+        files::replace(&entry.join(OMISSIONS), omissions)?;
         collections.iter().try_for_each(|name| make_runnable(&installed, name))
     })?;
+    files::read_or_empty(&entry.join(OMISSIONS))?.lines().for_each(note_once);
     Ok(entry.join("kselftest"))
 }
 
@@ -89,6 +100,9 @@ fn compile(
 
     // Few collections tell make which headers they include, so nothing that was built is kept.
     files::remove(&tree.build_folder().join("kselftest"))?;
+    for folder in collections.iter().map(|name| tree.path().join(FOLDER).join(name)) {
+        PROBE_RESULTS.iter().try_for_each(|name| files::remove(&folder.join(name)))?;
+    }
     let mut make = tree.make_in(FOLDER, kernel_spec.jobs);
     make.args([&output, "SKIP_TARGETS=", "FORCE_TARGETS=1", "install"]);
     make.arg(format!("TARGETS={}", collections.join(" "))).args(platform.make_arguments());
@@ -96,6 +110,25 @@ fn compile(
     make.envs(clang().map(|clang| ("CLANG", clang)));
     make.envs(kernel_tree.map(|tree| ("KDIR", tree.build_folder())));
     tree.run(make, step)
+}
+
+fn describe_omissions(
+    patched: &PatchedTree,
+    collections: &[&str],
+    installed: &Path,
+    log: &str,
+) -> Result<String> {
+    let mut lines = Vec::new();
+    for name in collections {
+        let makefile = patched.text(&format!("{FOLDER}/{name}/Makefile"))?;
+        let left_out = Vec::from_iter(omissions::left_out(&makefile, &installed.join(name)));
+        if !left_out.is_empty() {
+            let left_out = left_out.join(", ");
+            lines.push(format!("The Makefile of {name} leaves out on this host: {left_out}\n"));
+        }
+    }
+    let quote = |line: &str| format!("The kselftests' Makefiles say: {}\n", line.escape_debug());
+    Ok(lines.into_iter().chain(omissions::warnings(log).into_iter().map(quote)).collect())
 }
 
 /// A script that a patch has added without its mode still runs, as under the tree's own runner.

@@ -1,6 +1,7 @@
 //! Programs for the guest that come out of a kernel tree. They are dynamically linked.
 
 pub mod kselftest;
+mod omissions;
 mod perf;
 mod perf_features;
 mod platform;

@@ -5,7 +5,7 @@ use std::collections::{HashSet, VecDeque};
 use std::hash::BuildHasher;
 use std::mem;
 
-use perfsieve_protocol::{INIT_FAILED, NO_LINK, Plan};
+use perfsieve_protocol::{INIT_FAILED, NO_LINK, Plan, SPOILT};
 
 use super::{Ending, out_of_memory};
 use crate::console::capture::text;
@@ -36,6 +36,7 @@ pub(super) struct Console {
     new_lines: Vec<u64>,
     pub boot_log: String,
     pub outlasts_halt: bool,
+    pub is_spoilt: bool,
 }
 
 impl Console {
@@ -51,6 +52,7 @@ impl Console {
             new_lines: Vec::new(),
             boot_log: String::new(),
             outlasts_halt: false,
+            is_spoilt: false,
         }
     }
 
@@ -79,6 +81,7 @@ impl Console {
             self.scanner.push(&whole);
             self.read_message(line.message)?;
         }
+        self.is_spoilt |= whole.contains(SPOILT);
         match [NO_LINK, INIT_FAILED].iter().find_map(|start| whole.find(start)) {
             Some(at) => Err(Ending::Lost(whole[at..].trim_start_matches("perfsieve: ").to_owned())),
             None => Ok(None),
@@ -162,5 +165,5 @@ fn tells_of_halt(message: &str) -> bool {
 }
 
 fn gap_in_the_log() -> Ending {
-    Ending::Truncated("the kernel dropped part of its log, so it cannot be checked".to_owned())
+    Ending::Lost("the kernel dropped part of its log, so it cannot be checked".to_owned())
 }

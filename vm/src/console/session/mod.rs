@@ -26,7 +26,7 @@ pub enum Ending {
     Hang(Duration),
     /// The guest reset, powered off or broke the protocol.
     Truncated(String),
-    /// QEMU was killed or failed, or init could not work on this kernel.
+    /// QEMU was killed, paused or failed, init could not work, or the kernel log is incomplete.
     Lost(String),
 }
 
@@ -143,7 +143,7 @@ impl Session {
     pub fn abort(&mut self, ending: Ending, elapsed: Duration) -> Stage {
         let reported = self.reported.pop_front();
         let ending = match ending {
-            Ending::Hang(_) if reported.is_some() => Ending::Truncated(
+            Ending::Hang(_) if reported.is_some() => Ending::Lost(
                 "the kernel log did not reach the console, so it cannot be checked".to_owned(),
             ),
             other => other,
@@ -166,6 +166,16 @@ impl Session {
     /// What the user should hear of the stages so far, though it is no fault of the kernel's.
     pub fn take_notices(&mut self) -> Vec<String> {
         mem::take(&mut self.notices)
+    }
+
+    /// Whether the oldest stage has reported its result, and lacks only its checkpoint.
+    pub fn awaits_only_the_log(&self) -> bool {
+        !self.reported.is_empty() && self.logged.is_empty()
+    }
+
+    /// Whether a job has left the guest unfit for another.
+    pub fn is_spoilt(&self) -> bool {
+        self.console.is_spoilt
     }
 
     pub fn is_about_to_halt(&self) -> bool {

@@ -37,14 +37,16 @@ fn a_result_without_a_console_is_no_pass() {
     session.output(b"kept");
     session.event(EXITED).unwrap();
     let stage = session.abort(Ending::Hang(Duration::ZERO), Duration::ZERO);
-    assert!(matches!(stage.ending, Ending::Truncated(_)));
+    assert!(matches!(stage.ending, Ending::Lost(_)));
     assert_eq!(stage.output, b"kept");
 }
 
 #[test]
 fn a_log_with_a_gap_is_no_pass() {
     let ending = running().console_line(b"** 9 printk messages dropped **\r\n");
-    assert!(matches!(ending, Err(Ending::Truncated(_))));
+    assert!(matches!(ending, Err(Ending::Lost(_))));
+    let ending = show(&mut booted(""), "<12>[ 3.0] perfsieve[2a]: #2 (taint 0) end of b");
+    assert!(matches!(ending, Err(Ending::Lost(_))));
 }
 
 #[test]
@@ -109,9 +111,8 @@ fn a_checkpoint_brings_the_taint() {
 }
 
 #[test]
-fn a_missing_checkpoint_or_a_halt_ends_the_boot_at_once() {
+fn a_halt_ends_the_boot_at_once() {
     for line in [
-        "<12>[ 3.0] perfsieve[2a]: #2 (taint 0) end of b",
         "<0>[ 2.0] reboot: System halted",
         "<0>[ 2.0] reboot: Power off not available: System halted instead",
         "<0>[ 2.0] ---[ end Kernel panic - not syncing: why ]---",

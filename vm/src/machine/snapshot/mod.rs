@@ -27,7 +27,6 @@ use crate::console::session::Stage;
 use crate::guest::{Inventory, Update};
 use crate::host::cache::Cache;
 use crate::host::digest::{Digest, Key};
-use crate::host::process::describe;
 use crate::host::progress::note_once;
 
 /// A guest with more files than this would crowd kernels out of the cache.
@@ -151,7 +150,7 @@ impl Machine<'_> {
         Ok(Key::new()
             .with(fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_default())
             .with(emulation::qemu_identity(self.hardware.arch)?)
-            .with(describe(&qemu::hardware(self, "".as_ref())?))
+            .with(qemu::describe_hardware(self)?)
             .with(arguments_for_snapshots(self))
             .with(Digest::of_file(&self.kernel.image)?)
             .with(inventory.fixed_part())

@@ -60,7 +60,8 @@ fn under_the_host_s_root_only_a_share_is_written() {
 
 #[test]
 #[ignore = "boots a guest"]
-fn under_the_host_s_root_only_a_share_is_written_with_virtme_ng() {
+fn under_the_host_s_root_only_a_share_is_written_with_virtme_ng_in_a_namespace() {
+    crate::namespace::require();
     use_the_host_s_root("virtme-ng");
 }
 

@@ -37,44 +37,6 @@ fn adding(folder: &str, files: &[(&str, &str)]) -> String {
     files.iter().map(add).collect()
 }
 
-fn collection(program: &str) -> String {
-    let makefile = "TEST_GEN_PROGS := built\nTEST_PROGS := skips.sh slow.sh\ninclude ../lib.mk";
-    adding(
-        &format!("{SELFTESTS}/mine"),
-        &[
-            ("Makefile", makefile),
-            ("built.c", program),
-            ("settings", "timeout=15"),
-            ("skips.sh", "#!/bin/bash\ntest -f settings && exit 4"),
-            ("slow.sh", "#!/bin/sh\nsleep 100"),
-        ],
-    )
-}
-
-#[test]
-#[ignore = "boots a guest"]
-fn a_patchs_own_kselftests_are_built_and_run_with_their_settings() {
-    let run = Run::new();
-    let program = "#include <stdio.h>\nint main(void) { puts(\"not ok 1 part\"); }";
-
-    Outcome::of(run.after_our_series(&collection(program)).args(["--suite", "kselftest:mine"]))
-        .expect(1);
-
-    assert_eq!(
-        run.outcomes(),
-        [
-            "kselftest::mine::built::part fail test",
-            "kselftest::mine::built fail test",
-            "kselftest::mine::skips.sh skip",
-            "kselftest::mine::slow.sh fail hang",
-        ]
-    );
-    assert_eq!(run.results()["tests"][3]["reason"], "timed out after 15 s");
-
-    let mut broken = run.after_our_series(&collection("#error on purpose"));
-    Outcome::of(broken.args(["--suite", "kselftest:mine"])).expect(125).says("#error on purpose");
-}
-
 #[test]
 #[ignore = "boots a guest"]
 fn a_patch_that_breaks_perf_fails_unless_the_default_tools_are_asked_for() {
@@ -157,6 +119,48 @@ kunit_test_suite(mine);"#;
 
     const LISTED: &str = "--- a/lib/kunit/Makefile\n+++ b/lib/kunit/Makefile\n@@ -1,2 +1,3 @@\n\
                           +obj-y += mine.o\n obj-$(CONFIG_KUNIT) +=\t\t\tkunit.o\n \n";
+
+    fn collection(program: &str) -> String {
+        let makefile = "TEST_GEN_PROGS := built\nTEST_PROGS := skips.sh slow.sh\n\
+                    ifdef HAS_LIBRARY\nTEST_GEN_PROGS += linked\nendif\ninclude ../lib.mk";
+        adding(
+            &format!("{SELFTESTS}/mine"),
+            &[
+                ("Makefile", makefile),
+                ("built.c", program),
+                ("settings", "timeout=15"),
+                ("skips.sh", "#!/bin/bash\ntest -f settings && exit 4"),
+                ("slow.sh", "#!/bin/sh\nsleep 100"),
+            ],
+        )
+    }
+
+    #[test]
+    #[ignore = "builds a kernel"]
+    fn a_patchs_own_kselftests_are_built_and_run_with_their_settings() {
+        let run = Run::new();
+        let program = "#include <stdio.h>\nint main(void) { puts(\"not ok 1 part\"); }";
+
+        Outcome::of(run.after_our_series(&collection(program)).args(["--suite", "kselftest:mine"]))
+            .expect(1)
+            .says("mine leaves out on this host: linked");
+
+        assert_eq!(
+            run.outcomes(),
+            [
+                "kselftest::mine::built::part fail test",
+                "kselftest::mine::built fail test",
+                "kselftest::mine::skips.sh skip",
+                "kselftest::mine::slow.sh fail hang",
+            ]
+        );
+        assert_eq!(run.results()["tests"][3]["reason"], "timed out after 15 s");
+
+        let mut broken = run.after_our_series(&collection("#error on purpose"));
+        Outcome::of(broken.args(["--suite", "kselftest:mine"]))
+            .expect(125)
+            .says("#error on purpose");
+    }
 
     #[test]
     #[ignore = "needs the source of mainline"]
