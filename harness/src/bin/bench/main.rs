@@ -11,7 +11,7 @@ mod stat;
 mod window;
 
 use anyhow::{Context, Result, ensure};
-use perfsieve_harness::Child;
+use perfsieve_harness::{Cgroup, Child};
 
 /// A name such as `sample/drop`, and the function that measures it.
 type Case = (&'static str, fn() -> Result<u64>);
@@ -28,6 +28,8 @@ fn main() -> Result<()> {
     };
     let chosen = std::env::args().skip(1).map(find).collect::<Result<Vec<_>>>()?;
     ensure!(!chosen.is_empty(), "usage: bench CASE...\nthe cases are: {names}");
+    // A probed user function costs more once any cgroup has been created, until the next boot.
+    Cgroup::create("first")?.remove()?;
     for cases in chosen.chunk_by(|one, next| record::share_a_command(one.0, next.0)) {
         measure::wait_for_earlier_events();
         // A task keeps its perf context and its uprobe state after its events are closed, and
