@@ -215,10 +215,9 @@ impl SpeedTarget {
 
     /// The topic of our series that it measures. The runner's own targets have none.
     pub fn topic(&self) -> Option<&'static str> {
-        match self.name.split_once('/')?.0 {
-            "record" if self.baseline == Figure::Instructions(Side::Ours, "record/addr-drop") => {
-                Some("filter-names")
-            }
+        let (group, case) = self.name.split_once('/')?;
+        match group {
+            "record" if case == "comm-drop" || case.ends_with("sym-drop") => Some("filter-names"),
             "record" => Some("record-filter"),
             "window" => Some("record-window"),
             "stat" => Some("stat-shared"),
