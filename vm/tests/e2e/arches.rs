@@ -112,9 +112,8 @@ fn make_takes_the_architecture_only_from_its_command_line() {
         make.args(["--dry-run", "--silent", "-C", concat!(env!("CARGO_MANIFEST_DIR"), "/..")]);
         Outcome::of(make.env("ARCH", "arm64").args(arguments)).expect(0).stdout
     };
-    assert_eq!(
-        plan(&["ARCH=arm64"]),
-        "scripts/set-up main arm64\ncargo xtask vm-test --arch arm64\n"
-    );
+    let main = plan(&["ARCH=arm64"]);
+    let start = "scripts/set-up main arm64\ncargo xtask vm-test --arch arm64 --";
+    assert!(main.starts_with(start), "{main}");
     assert!(!plan(&["all", "test"]).contains("arm64"));
 }
