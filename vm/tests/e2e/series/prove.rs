@@ -20,7 +20,8 @@ fn shows_what_each_patch_turns_green_or_breaks() {
     let toy = Toy::new();
     let run = |arguments: &[&str]| {
         let mut command = perfsieve();
-        command.arg("series").args(arguments).envs(kernels.clone());
+        // The toy's Makefile copies from the cache, which a sandbox would hide.
+        command.arg("series").args(arguments).envs(kernels.clone()).env("PERFSIEVE_SANDBOX", "off");
         command
             .arg("--kernel-src")
             .arg(toy.path(Toy::TREE))
