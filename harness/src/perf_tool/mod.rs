@@ -20,6 +20,7 @@ pub struct PerfRecord {
     folder: TempDir,
     arguments: Vec<String>,
     threads: Vec<u32>,
+    launcher: Vec<String>,
 }
 
 impl PerfRecord {
@@ -27,7 +28,12 @@ impl PerfRecord {
     pub fn new(options: &str) -> Result<Self> {
         require_guest()?;
         let arguments = options.split_whitespace().map(String::from).collect();
-        Ok(Self { folder: tempfile::tempdir()?, arguments, threads: vec![tid()] })
+        Ok(Self {
+            folder: tempfile::tempdir()?,
+            arguments,
+            threads: vec![tid()],
+            launcher: Vec::new(),
+        })
     }
 
     /// Adds an event, with a `--filter` for each of `filters`.
@@ -46,6 +52,12 @@ impl PerfRecord {
     /// Makes [`PerfRecord::watch`] record another thread too.
     pub fn thread(mut self, tid: u32) -> Self {
         self.threads.push(tid);
+        self
+    }
+
+    /// Has another command start perf, as `taskset 1` would.
+    pub fn under(mut self, launcher: &[&str]) -> Self {
+        self.launcher = launcher.iter().map(|&word| word.into()).collect();
         self
     }
 
@@ -89,9 +101,20 @@ impl PerfRecord {
         data::parse(&fs::read(self.file("perf.data"))?).context("perf.data is corrupt")
     }
 
+    /// What a command such as `perf report` prints of `perf.data`. Fails with its messages.
+    pub fn read_with(&self, arguments: &[&str]) -> Result<String> {
+        let mut perf = Command::new("perf");
+        let output = perf.args(arguments).arg("-i").arg(self.file("perf.data")).output()?;
+        let messages = String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "perf ended with {}:\n{messages}", output.status);
+        String::from_utf8(output.stdout).context("perf's output is not UTF-8")
+    }
+
     fn command(&self) -> Result<Command> {
-        let mut command = Command::new("perf");
-        command.arg("record").args(&self.arguments).current_dir(&self.folder);
+        let words =
+            Vec::from_iter(self.launcher.iter().map(String::as_str).chain(["perf", "record"]));
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).args(&self.arguments).current_dir(&self.folder);
         // With a pipe as standard output, perf would record into that.
         command.args(["-o", "perf.data"]).stdin(Stdio::null());
         command.stderr(File::create(self.file("messages"))?);

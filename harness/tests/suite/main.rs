@@ -15,6 +15,7 @@ mod sample_stress;
 mod sample_tracers;
 mod sample_traps;
 mod shared_cgroups;
+mod slow_calls;
 mod stat_shared;
 mod support;
 mod upstream_perf;

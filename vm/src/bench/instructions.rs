@@ -19,7 +19,7 @@ use crate::run::command::OneCommand;
 const DEADLINE: Duration = Duration::from_secs(60 * 60);
 
 /// How the names of the cases that need perf begin.
-const RUN_PERF: [&str; 3] = ["record/", "window/", "stat/"];
+const RUN_PERF: [&str; 4] = ["record/", "window/", "slow/", "stat/"];
 
 /// Those of `figures` that are counted on `side`, in one guest.
 pub fn measure(bench: &Testbed<'_>, side: Side, figures: &[Figure]) -> Result<Vec<(Figure, u64)>> {

@@ -81,6 +81,12 @@ pub const TARGETS: &[SpeedTarget] = &[
     within("window/syscall", "window/recorded", 1.00),
     within("window/kernel-call", "window/recorded", 1.00),
     within("window/user-call", "window/recorded", 3.00),
+    within("slow/fast-syscall", "window/syscall", 1.20),
+    within("slow/fast-user-call", "window/user-call", 1.20),
+    within("slow/file", "slow/file-of-all-calls", 0.02),
+    within("slow/file-of-many-calls", "slow/file-of-few-calls", 1.10),
+    within("slow/memory-of-many-calls", "slow/memory-of-few-calls", 1.10),
+    within("slow/unexplained-time", "slow/duration", 0.05),
     within("gate/closed", "sample/no-cast-drop", 1.00),
     within("cgroup/shared-200", "cgroup/ordinary-200", 0.50),
     within("cgroup/shared-2000", "cgroup/shared-200", 1.10),
@@ -238,6 +244,7 @@ impl SpeedTarget {
             "record" if case == "comm-drop" || case.ends_with("sym-drop") => Some("filter-names"),
             "record" => Some("record-filter"),
             "window" => Some("record-window"),
+            "slow" => Some("slow-calls"),
             "stat" => Some("stat-shared"),
             topic @ ("sample" | "gate" | "cgroup") => Some(topic),
             _ => None,
@@ -256,7 +263,11 @@ impl Figure {
 
     pub fn unit(self) -> &'static str {
         match self {
-            Figure::Instructions(..) => "instructions",
+            Figure::Instructions(_, case) => match case.strip_prefix("slow/") {
+                Some("unexplained-time" | "duration") => "µs",
+                Some(case) if !case.starts_with("fast-") => "bytes",
+                _ => "instructions",
+            },
             Figure::ResultsMemory(_) | Figure::Allowance(_) => "MB",
             _ => "ms",
         }

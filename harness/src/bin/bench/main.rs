@@ -7,6 +7,7 @@ mod cycles;
 mod measure;
 mod record;
 mod sample;
+mod slow_calls;
 mod stat;
 mod window;
 
@@ -16,8 +17,15 @@ use perfsieve_harness::{Cgroup, Child};
 /// A name such as `sample/drop`, and the function that measures it.
 type Case = (&'static str, fn() -> Result<u64>);
 
-const TOPICS: &[&[Case]] =
-    &[sample::CASES, cycles::CASES, record::CASES, window::CASES, cgroup::CASES, stat::CASES];
+const TOPICS: &[&[Case]] = &[
+    sample::CASES,
+    cycles::CASES,
+    record::CASES,
+    window::CASES,
+    slow_calls::CASES,
+    cgroup::CASES,
+    stat::CASES,
+];
 
 fn main() -> Result<()> {
     let known = TOPICS.concat();

@@ -17,6 +17,8 @@ pub const CASES: &[Case] = &[
     ("window/syscall", || enter_and_leave("syscall:getppid")),
     ("window/kernel-call", || enter_and_leave("__task_pid_nr_ns")),
     ("window/user-call", || enter_and_leave("libc.so.6:getppid")),
+    ("slow/fast-syscall", || enter_and_leave("syscall:getppid --slower-than 1s")),
+    ("slow/fast-user-call", || enter_and_leave("libc.so.6:getppid --slower-than 1s")),
 ];
 
 const CALLS: u64 = 256;

@@ -38,7 +38,11 @@ fn a_call_that_does_not_return_is_sampled_exactly(
     perf.run(&["./escapes"])?;
 
     assert_sampled(&perf, wanted)?;
-    assert_calls(&perf, &option, counts(&perf)?[3])
+    // One of the coroutines yields by `longjmp()`.
+    let line =
+        format!("{option}: {} calls; 1 timing ended early, at a longjmp() ]", counts(&perf)?[3]);
+    assert!(perf.messages()?.contains(&line), "no {line:?} in:\n{}", perf.messages()?);
+    Ok(())
 }
 
 #[test]

@@ -19,6 +19,7 @@ const BLOCKS: u64 = 16;
 pub struct Workload(&'static [u8]);
 
 impl Workload {
+    pub const CALLS: Self = Self(include_bytes!(concat!(env!("OUT_DIR"), "/calls")));
     pub const ESCAPES: Self = Self(include_bytes!(concat!(env!("OUT_DIR"), "/escapes")));
     pub const NAMES: Self = Self(include_bytes!(concat!(env!("OUT_DIR"), "/names")));
     pub const PATHS: Self = Self(include_bytes!(concat!(env!("OUT_DIR"), "/paths")));

@@ -1,0 +1,102 @@
+//! Windows in `perf stat` and `perf top`.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, ensure};
+use rstest::rstest;
+use tempfile::TempDir;
+
+use super::*;
+
+fn folder() -> Result<TempDir> {
+    let folder = tempfile::tempdir()?;
+    Workload::CALLS.install(&folder.path().join("calls"))?;
+    Ok(folder)
+}
+
+fn stat(options: &str) -> Result<String> {
+    let folder = folder()?;
+    let mut perf = Command::new("perf");
+    perf.arg("stat").args(options.split(' ')).arg("--").args(A_FEW).current_dir(&folder);
+    let output = perf.output()?;
+    let text = String::from_utf8(output.stderr)?;
+    ensure!(output.status.success(), "perf stat failed:\n{text}");
+    Ok(text)
+}
+
+fn count(output: &str, event: &str) -> Result<u64> {
+    let line = output.lines().find(|line| line.contains(event));
+    let number = line.and_then(|line| line.split([',', ' ']).find(|word| !word.is_empty()));
+    number.and_then(|it| it.parse().ok()).with_context(|| format!("no {event} in:\n{output}"))
+}
+
+/// Each fast call makes one `madvise()`, and one more follows every call. A slow one sleeps.
+#[rstest]
+#[case::inside(REQUEST, 90, 10)]
+#[case::outside("--outside ./calls:request", 100, 0)]
+#[case::between_probes_on_all_cpus(&format!("-a {PROBES}"), 90, 10)]
+#[case::chosen_calls(&format!("{REQUEST} --when arg0<10"), 9, 1)]
+#[case::run_after_run(&format!("-r 2 {REQUEST}"), 90, 10)]
+#[case::never_entered("--inside syscall:sync", 0, 0)]
+fn events_are_counted_only_inside(
+    #[case] options: &str,
+    #[case] advices: u64,
+    #[case] sleeps: u64,
+) -> Result<()> {
+    let (advice, sleep) = ("syscalls:sys_enter_madvise", "syscalls:sys_exit_clock_nanosleep");
+
+    // The C library also advises the kernel of a thread's whole stack.
+    let output = stat(&format!("-x, -e {sleep} -e {advice} --filter len_in==4096 {options}"))?;
+
+    assert_eq!((count(&output, advice)?, count(&output, sleep)?), (advices, sleeps));
+    Ok(())
+}
+
+#[test]
+fn perf_stat_ends_with_the_table() -> Result<()> {
+    let output = stat(&format!("-e context-switches {REQUEST}"))?;
+
+    assert!(count(&output, "context-switches")? >= SLOW_CALLS, "{output}");
+    assert_eq!(first_row(&output)?.calls, 100);
+    Ok(())
+}
+
+#[rstest]
+#[case::a_return_value("--when retval<0", "cannot wait for a call to end")]
+#[case::per_thread("--per-thread -a", "a window cannot be used with --per-thread")]
+#[case::user_time("-e user_time", "user_time cannot be counted inside a window")]
+fn perf_stat_refuses(#[case] options: &str, #[case] message: &str) {
+    let error = stat(&format!("{REQUEST} {options}")).expect_err("it must fail").to_string();
+    assert!(error.contains(message), "{error}");
+}
+
+/// Without the window, most samples would be in the kernel, which maps and unmaps pages.
+#[test]
+fn perf_top_shows_only_the_inside_and_leaves_no_probe() -> Result<()> {
+    let folder = folder()?;
+    let mut workload = Command::new("./calls");
+    workload.args(["many", "1000000000", "20000", "0", "0"]).current_dir(&folder);
+    let mut workload = workload.spawn()?;
+    let mut top = Command::new("perf");
+    top.args("top --stdio -d 1 -e cpu-clock -F 500 -E 1000 -s sym --no-bpf-event".split(' '));
+    top.args(["--inside", "./calls:spin"]).current_dir(&folder);
+    let mut top = top.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+
+    let mut lines = BufReader::new(top.stdout.take().context("no output")?).lines();
+    let (mut shown, mut screens) = (String::new(), 0);
+    while screens < 3 {
+        let line = lines.next().context("perf top ended")??;
+        screens += u32::from(line.contains("[.] spin"));
+        shown += &(line + "\n");
+    }
+    top.stdin.take().context("no input")?.write_all(b"q")?;
+    lines.for_each(drop);
+    let status = top.wait()?;
+    workload.kill()?;
+    workload.wait()?;
+
+    assert!(status.success() && !shown.contains("madvise"), "{status}:\n{shown}");
+    assert_eq!(fs::read_to_string("/sys/kernel/tracing/uprobe_events")?, "");
+    Ok(())
+}
