@@ -29,7 +29,7 @@ const SLOW: &str = "--slower-than 200ms";
 /// `workload` has the number of calls, the steps of a fast one and of a slow one, and for how many
 /// milliseconds a slow one sleeps. Ten calls are slow.
 fn record(options: &str, workload: &str) -> Result<PerfRecord> {
-    let perf = PerfRecord::new(&format!("--inside ./calls:request -m 8M {options}"))?;
+    let perf = PerfRecord::new(&format!("--inside ./calls:request {options}"))?;
     fs::write(perf.file("calls"), CALLS)?;
     fs::set_permissions(perf.file("calls"), Permissions::from_mode(0o755))?;
     perf.run(&Vec::from_iter(["./calls", "many"].into_iter().chain(workload.split(' '))))?;
@@ -43,7 +43,7 @@ fn record(options: &str, workload: &str) -> Result<PerfRecord> {
 
 /// A slow call computes for ten times as long as a fast one.
 fn profile(options: &str) -> Result<PerfRecord> {
-    record(&format!("-g -e cpu-clock -c 20000 {options}"), "10000 10000 100000 200")
+    record(&format!("-g -m 8M -e cpu-clock -c 20000 {options}"), "10000 10000 100000 200")
 }
 
 /// Each call has a sample, which perf has to hold.
