@@ -75,8 +75,8 @@ fn perf_stat_refuses(#[case] options: &str, #[case] message: &str) {
 #[test]
 fn perf_top_shows_only_the_inside_and_leaves_no_probe() -> Result<()> {
     let folder = folder()?;
-    let mut workload = Command::new("./calls");
-    workload.args(["many", "1000000000", "20000", "0", "0"]).current_dir(&folder);
+    let mut workload = Command::new("busybox");
+    workload.args("nice -n 19 ./calls many 1000000000 20000 0 0".split(' ')).current_dir(&folder);
     let mut workload = workload.spawn()?;
     let mut top = Command::new("perf");
     top.args("top --stdio -d 1 -e cpu-clock -F 500 -E 1000 -s sym --no-bpf-event".split(' '));
