@@ -1,7 +1,10 @@
 //! Windows in `perf stat` and `perf top`.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::process::{Command, Stdio};
+use std::ptr::{null, null_mut};
 
 use anyhow::{Result, ensure};
 use rstest::rstest;
@@ -71,30 +74,45 @@ fn perf_stat_refuses(#[case] options: &str, #[case] message: &str) {
     assert!(error.contains(message), "{error}");
 }
 
+/// Both ends of a terminal, to which perf writes each line at once.
+fn terminal() -> Result<(File, OwnedFd)> {
+    let (mut ours, mut theirs) = (0, 0);
+    // SAFETY: it stores two new descriptors, and takes null for the rest.
+    unsafe {
+        let status = libc::openpty(&mut ours, &mut theirs, null_mut(), null(), null());
+        ensure!(status == 0, "no terminal: {}", std::io::Error::last_os_error());
+        Ok((File::from_raw_fd(ours), OwnedFd::from_raw_fd(theirs)))
+    }
+}
+
 /// Without the window, most samples would be in the kernel, which maps and unmaps pages.
 #[test]
 fn perf_top_shows_only_the_inside_and_leaves_no_probe() -> Result<()> {
-    let folder = folder()?;
+    let (folder, (screen, output)) = (folder()?, terminal()?);
+    // On one CPU, so that its threads leave another to perf.
     let mut workload = Command::new("busybox");
-    workload.args("nice -n 19 ./calls many 1000000000 20000 0 0".split(' ')).current_dir(&folder);
+    workload.args("taskset 1 ./calls many 1000000000 20000 0 0".split(' ')).current_dir(&folder);
     let mut workload = workload.spawn()?;
-    let mut top = Command::new("perf");
-    top.args("top --stdio -d 1 -e cpu-clock -F 500 -E 1000 -s sym --no-bpf-event".split(' '));
-    top.args(["--inside", "./calls:spin"]).current_dir(&folder);
-    let mut top = top.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut top = Command::new("perf")
+        .args("top --stdio -d 1 -e cpu-clock -F 200 -E 1000 -s sym --no-bpf-event".split(' '))
+        .args(["--inside", "./calls:spin"])
+        .current_dir(&folder)
+        .stdin(Stdio::piped())
+        .stdout(output)
+        .spawn()?;
 
-    let mut lines = BufReader::new(top.stdout.take().context("no output")?).lines();
+    let mut lines = BufReader::new(screen).lines().map_while(Result::ok);
     let (mut shown, mut screens) = (String::new(), 0);
     while screens < 3 {
-        let line = lines.next().context("perf top ended")??;
+        let line = lines.next().context("perf top ended")?;
         screens += u32::from(line.contains("[.] spin"));
         shown += &(line + "\n");
     }
+    workload.kill()?;
+    workload.wait()?;
     top.stdin.take().context("no input")?.write_all(b"q")?;
     lines.for_each(drop);
     let status = top.wait()?;
-    workload.kill()?;
-    workload.wait()?;
 
     assert!(status.success() && !shown.contains("madvise"), "{status}:\n{shown}");
     assert_eq!(fs::read_to_string("/sys/kernel/tracing/uprobe_events")?, "");
