@@ -5,7 +5,7 @@
  *   calls many CALLS FAST_STEPS SLOW_STEPS SLEEP_MS | long | coroutines | strays | stopped
  */
 #define _GNU_SOURCE
-#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <time.h>
@@ -195,7 +195,7 @@ static void hang(void)
 {
 	doze();
 	CHECK(!fclose(done) && !rename("times", "done"));
-	pause();
+	ppoll(NULL, 0, NULL, NULL);
 }
 
 int main(int argc, char **argv)

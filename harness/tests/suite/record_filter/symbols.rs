@@ -15,13 +15,14 @@ enum Kind {
     Go,
     Rust,
     Ifunc,
+    #[cfg_attr(target_arch = "aarch64", expect(dead_code, reason = "its memset is refused"))]
     Libc,
     Many,
 }
 
 #[test]
 fn finds_all_the_code_of_a_name_and_no_other() -> Result<()> {
-    let cases: [(&str, Kind, &[u64]); 19] = [
+    let cases: &[(&str, Kind, &[u64])] = &[
         ("./symbols:lookup", Cloned, &[0, 1, 2, 3, 4]),
         ("lookup.part.0", Cloned, &[2, 3]),
         ("srv::load", Cxx, &[0, 1]),
@@ -39,11 +40,12 @@ fn finds_all_the_code_of_a_name_and_no_other() -> Result<()> {
         ("rs::handle", Rust, &[0]),
         ("./symbols:fill", Ifunc, &[0]),
         ("special", Ifunc, &[1]),
+        #[cfg(target_arch = "x86_64")]
         ("memset", Libc, &[0, 1]),
         ("many", Many, &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]),
     ];
     let mut perf = perf_record("--sample-identifier")?;
-    for (name, ..) in cases {
+    for &(name, ..) in cases {
         // Only a plain name is also looked for in the kernel and in the libraries.
         let path = if name.starts_with("./") || name == "memset" { "" } else { "./symbols:" };
         perf = perf.event("page-faults", &[OWN_PAGES, &format!("sym == '{path}{name}'")]);
@@ -68,6 +70,8 @@ fn a_name_that_is_not_exact_is_refused() -> Result<()> {
         ("[ext9]:vfs_read", "unknown function 'vfs_read' in '[ext9]'"),
         #[cfg(target_arch = "x86_64")]
         ("libc.so.6:gettimeofday", "cannot tell what the ifunc 'gettimeofday' chooses"),
+        #[cfg(target_arch = "aarch64")]
+        ("libc.so.6:memset", "may choose a version, which is also called directly"),
     ];
     for (name, message) in cases {
         let perf = perf_record("-a")?.event("page-faults", &[&format!("sym == {name}")]);

@@ -55,7 +55,7 @@ fn the_wait_for_a_cpu_is_sampled() -> Result<()> {
 
 #[test]
 fn a_wait_that_has_not_ended_counts_until_the_end() -> Result<()> {
-    let perf = page_faults("--inside syscall:pause --inside syscall:ppoll --off-cpu")?;
+    let perf = page_faults("--inside syscall:ppoll --off-cpu")?;
 
     let script = "./calls hang & until busybox grep -qs 'State:.S' /proc/$!/status && [ -e done ]; do :; done
         busybox sleep 1";
