@@ -88,11 +88,13 @@ fn terminal() -> Result<(File, OwnedFd)> {
 /// Without the window, most samples would be in the kernel, which maps and unmaps pages.
 #[test]
 fn perf_top_shows_only_the_inside_and_leaves_no_probe() -> Result<()> {
-    let (folder, (screen, output)) = (folder()?, terminal()?);
+    let folder = folder()?;
     // On one CPU, so that its threads leave another to perf.
     let mut workload = Command::new("busybox");
     workload.args("taskset 1 ./calls many 1000000000 20000 0 0".split(' ')).current_dir(&folder);
     let mut workload = workload.spawn()?;
+    // Only now, or the workload would inherit it and hide the end of perf.
+    let (screen, output) = terminal()?;
     let mut top = Command::new("perf")
         .args("top --stdio -d 1 -e cpu-clock -F 200 -E 1000 -s sym --no-bpf-event".split(' '))
         .args(["--inside", "./calls:spin"])
@@ -103,13 +105,15 @@ fn perf_top_shows_only_the_inside_and_leaves_no_probe() -> Result<()> {
 
     let mut lines = BufReader::new(screen).lines().map_while(Result::ok);
     let (mut shown, mut screens) = (String::new(), 0);
-    while screens < 3 {
-        let line = lines.next().context("perf top ended")?;
+    while screens < 3
+        && let Some(line) = lines.next()
+    {
         screens += u32::from(line.contains("[.] spin"));
         shown += &(line + "\n");
     }
     workload.kill()?;
     workload.wait()?;
+    ensure!(screens == 3, "perf top ended");
     top.stdin.take().context("no input")?.write_all(b"q")?;
     lines.for_each(drop);
     let status = top.wait()?;
