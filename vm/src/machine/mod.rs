@@ -16,6 +16,7 @@ mod qemu;
 mod relay;
 mod room;
 mod run_state;
+mod saved_memory;
 mod snapshot;
 pub mod virtme;
 

@@ -15,6 +15,7 @@ use super::devices::Bus;
 use super::lockstep::{Server, Start};
 use super::monitor::Monitor;
 use super::run_state::RunState;
+use super::saved_memory::SavedMemory;
 use super::{Machine, devices};
 use crate::guest::{Attachments, Image};
 use crate::host::process::{self, Group};
@@ -40,8 +41,8 @@ pub(super) enum Origin<'a> {
     Plan(&'a Plan),
     /// A boot that pauses. It gets the socket on which QEMU takes commands.
     Savable(&'a mut Option<UnixStream>),
-    /// This stream.
-    Saved(OwnedFd),
+    /// This stream, and the memory that was taken out of it.
+    Saved(OwnedFd, Option<&'a SavedMemory>),
 }
 
 pub(super) fn start_from(
@@ -60,7 +61,7 @@ pub(super) fn start_from(
     let start = match origin {
         Origin::Plan(_) => Start::Boot,
         Origin::Savable(_) => Start::ToBeSaved,
-        Origin::Saved(_) => Start::Restored,
+        Origin::Saved(..) => Start::Restored,
     };
     match origin {
         Origin::Plan(plan) => add_initramfs(&machine.image, plan)?,
@@ -69,7 +70,8 @@ pub(super) fn start_from(
             add_initramfs(&machine.image.pausing(), &no_plan)?;
             *socket = Some(Monitor::add_to(&mut command)?);
         }
-        Origin::Saved(stream) => {
+        Origin::Saved(stream, memory) => {
+            memory.map_or(Ok(()), |it| it.add_to(&mut command, machine.memory()))?;
             let address = format!("fd:{}", process::pass_on(&mut command, stream));
             command.args(["-incoming", &address]);
         }

@@ -4,7 +4,6 @@
 //! restored. So every run starts from a snapshot, if need be from one that it has just taken. The
 //! boot is the same for every seed, and with the same files it gives the same snapshot.
 
-use std::fs::File;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -30,9 +29,9 @@ impl Machine<'_> {
     ) -> Result<(Guest, Stage)> {
         let no_update = || self.image.update(&inventory, &inventory);
         if !self.hardware.fresh_boot
-            && let Some((record, state)) = slot.open()?
+            && let Some(snapshot) = slot.open()?
         {
-            if let Some(restored) = self.restore(&record, &state, no_update(), plan, allowed)? {
+            if let Some(restored) = self.restore(&snapshot, no_update(), plan, allowed)? {
                 return Ok(restored);
             }
             slot.discard()?;
@@ -47,21 +46,21 @@ impl Machine<'_> {
             Boot::Ended(_) if self.wants_a_debugger() => return self.boot_afresh(plan, allowed),
             Boot::Ended(stage) => return Ok((guest, stage)),
         };
-        let (boot_time, draft, mut monitor) = (since.elapsed(), slot.draft()?, monitor?);
+        let (boot_time, mut monitor) = (since.elapsed(), monitor?);
+        let draft = slot.draft(self.memory_to_map())?;
         monitor.await_event("STOP")?;
-        let checksum =
-            stream::save(&mut monitor, &draft.state()).context("cannot save the guest")?;
+        let contents = stream::save(&mut monitor, &draft).context("cannot save the guest")?;
         // The restored guest shows the boot again.
         guest.forget_console()?;
 
-        let state = File::open(draft.state())?;
-        let record = Record { checksum, console, inventory: inventory.clone(), boot_time };
+        let record = Record { contents, console, inventory: inventory.clone(), boot_time };
+        let snapshot = draft.open(record)?;
         if !self.hardware.fresh_boot
-            && let Err(error) = slot.keep(&draft, &record)
+            && let Err(error) = slot.keep(&draft, &snapshot.record)
         {
             note_once(&format!("warning: cannot keep a snapshot of the guest: {error:#}"));
         }
-        let restored = self.restore(&record, &state, no_update(), plan, allowed)?;
+        let restored = self.restore(&snapshot, no_update(), plan, allowed)?;
         restored.context("the snapshot was damaged as it was written")
     }
 }

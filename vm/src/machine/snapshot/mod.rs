@@ -3,7 +3,9 @@
 //! Init pauses before it knows its jobs or has mounted a share, and is saved there. Only a boot in
 //! which the kernel reported nothing is kept, so a faulty kernel boots, and is judged, each time.
 
+mod checksum;
 mod lockstep;
+mod migration;
 mod store;
 mod stream;
 
@@ -17,7 +19,7 @@ use perfsieve_protocol::Settling;
 use perfsieve_protocol::handover::Handover;
 use perfsieve_protocol::{Link, Plan};
 
-use self::store::{Record, Slot};
+use self::store::{Record, Slot, Snapshot};
 use super::command_line::{arguments_for_init, arguments_for_snapshots};
 use super::guest::Boot;
 use super::monitor::Monitor;
@@ -74,11 +76,11 @@ impl Machine<'_> {
         if self.hardware.lockstep.is_some() {
             return self.restore_in_lockstep(&slot, inventory, plan, allowed);
         }
-        if let Some((record, state)) = slot.open()? {
-            let update = self.image.update(&record.inventory, &inventory);
+        if let Some(snapshot) = slot.open()? {
+            let update = self.image.update(&snapshot.record.inventory, &inventory);
             if update.size() <= LARGEST_UPDATE
-                && record.boot_time <= self.boot_deadline()
-                && let Some(restored) = self.restore(&record, &state, update, plan, allowed)?
+                && snapshot.record.boot_time <= self.boot_deadline()
+                && let Some(restored) = self.restore(&snapshot, update, plan, allowed)?
                 // Only a real boot can say whose fault it is if the guest does not come up.
                 && restored.1.guest_is_alive()
             {
@@ -92,17 +94,18 @@ impl Machine<'_> {
     /// Gives nothing if the snapshot is damaged.
     fn restore(
         &self,
-        record: &Record,
-        state: &File,
+        snapshot: &Snapshot,
         update: Update,
         plan: &Plan,
         allowed: &[AllowedSplat],
     ) -> Result<Option<(Guest, Stage)>> {
         let (qemus_end, pipe) = io::pipe()?;
         let files = self.boot_folder()?;
-        let started = qemu::start_from(self, Origin::Saved(qemus_end.into()), files.path())?;
+        let Snapshot { record, state, memory } = snapshot;
+        let origin = Origin::Saved(qemus_end.into(), memory.as_ref());
+        let started = qemu::start_from(self, origin, files.path())?;
         // QEMU takes longer to start than this does.
-        if stream::checksum_of(state).ok() != Some(record.checksum) {
+        if !snapshot.is_whole() {
             return Ok(None);
         }
         stream::load(state, pipe)?;
@@ -112,6 +115,11 @@ impl Machine<'_> {
         guest.hand_over(self.handover(plan, &update)?, update)?;
         let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
         Ok(Some((guest, stage)))
+    }
+
+    /// Mapped memory has no huge pages, which count for much under KVM.
+    fn memory_to_map(&self) -> Option<u64> {
+        (!self.accelerator.is_kvm).then(|| self.memory() << 20)
     }
 
     /// Also gives the socket for a [`Monitor`].
@@ -136,15 +144,15 @@ impl Machine<'_> {
             Boot::Ended(stage) => return Ok((guest, stage)),
         };
         let boot_time = since.elapsed();
-        let saved = slot.draft().and_then(|draft| {
-            Ok((stream::save_and_go_on(&mut Monitor::open(socket)?, &draft.state())?, draft))
+        let saved = slot.draft(self.memory_to_map()).and_then(|draft| {
+            Ok((stream::save_and_go_on(&mut Monitor::open(socket)?, &draft)?, draft))
         });
         let update = self.image.update(&inventory, &inventory);
         guest.hand_over(self.handover(plan, &update)?, update)?;
         let stage = guest.finish_stage(self.boot_deadline(), &mut |_| Ok(()))?;
         if stage.guest_is_alive() && stage.splats.is_empty() {
-            let kept = saved.and_then(|(checksum, draft)| {
-                slot.keep(&draft, &Record { checksum, console, inventory, boot_time })
+            let kept = saved.and_then(|(contents, draft)| {
+                slot.keep(&draft, &Record { contents, console, inventory, boot_time })
             });
             if let Err(error) = kept {
                 note_once(&format!("warning: cannot keep a snapshot of the guest: {error:#}"));

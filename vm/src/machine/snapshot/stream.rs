@@ -1,39 +1,36 @@
 //! Has QEMU write out a running guest, and read one in.
 
 use std::fs::File;
-use std::io::{self, BufReader, PipeWriter};
+use std::io::{self, BufReader, BufWriter, ErrorKind, PipeWriter, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use flate2::{CrcReader, CrcWriter};
+use anyhow::{Result, bail};
+use flate2::CrcWriter;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::pipe::{SpliceFlags, fcntl_setpipe_size, splice};
 use serde_json::json;
 
+use super::store::{Contents, Draft};
+use super::{checksum, migration};
 use crate::machine::monitor::{Monitor, TIMEOUT};
 
 const CHUNK: usize = 256 << 10;
 /// The most that Linux allows any user by default.
 const PIPE_SIZE: usize = 1 << 20;
 
-/// Of a saved guest. QEMU itself would load memory with wrong bytes in it.
-pub(super) type Checksum = u32;
-
 /// The guest runs on afterwards, whether this succeeds or not.
-pub(super) fn save_and_go_on(monitor: &mut Monitor, path: &Path) -> Result<Checksum> {
-    let saved = save(monitor, path);
+pub(super) fn save_and_go_on(monitor: &mut Monitor, draft: &Draft) -> Result<Contents> {
+    let saved = save(monitor, draft);
     // This fails only if the guest is beyond help, which its boot then reports.
     let _ = await_end_of_migration(monitor).and_then(|_| monitor.ask("cont", json!({})));
     saved
 }
 
-pub(super) fn save(monitor: &mut Monitor, path: &Path) -> Result<Checksum> {
-    let mut file = CrcWriter::new(File::create(path)?);
+pub(super) fn save(monitor: &mut Monitor, draft: &Draft) -> Result<Contents> {
     let (stream, qemus_end) = UnixStream::pair()?;
     stream.set_read_timeout(Some(TIMEOUT))?;
     monitor.pass_on("snapshot", qemus_end.as_fd())?;
@@ -42,10 +39,28 @@ pub(super) fn save(monitor: &mut Monitor, path: &Path) -> Result<Checksum> {
     let limits = json!({ "max-bandwidth": 1_u64 << 40, "downtime-limit": 60_000 });
     monitor.ask("migrate-set-parameters", limits)?;
     monitor.ask("migrate", json!({ "uri": "fd:snapshot" }))?;
-    io::copy(&mut BufReader::with_capacity(CHUNK, stream), &mut file)?;
+    let contents = write(BufReader::with_capacity(CHUNK, stream), draft);
     let status = await_end_of_migration(monitor)?;
-    ensure!(status == "completed", "QEMU says that it has {status}");
-    Ok(file.crc().sum())
+    match contents {
+        Err(error) if error.kind() != ErrorKind::UnexpectedEof => Err(error.into()),
+        Ok(contents) if status == "completed" => Ok(contents),
+        _ => bail!("QEMU says that it has {status}"),
+    }
+}
+
+fn write(mut stream: BufReader<UnixStream>, draft: &Draft) -> io::Result<Contents> {
+    let file = CrcWriter::new(File::create(draft.state())?);
+    let mut state = BufWriter::with_capacity(CHUNK, file);
+    let memory = match draft.memory_to_map {
+        Some(size) => {
+            let file = File::create_new(draft.memory())?;
+            let name = migration::split(stream, size, &mut state, &file)?;
+            name.zip(Some(checksum::of_sparse(&file)?))
+        }
+        None => io::copy(&mut stream, &mut state).map(|_| None)?,
+    };
+    state.flush()?;
+    Ok(Contents { state: state.get_ref().crc().sum(), memory })
 }
 
 fn await_end_of_migration(monitor: &mut Monitor) -> Result<String> {
@@ -56,12 +71,6 @@ fn await_end_of_migration(monitor: &mut Monitor) -> Result<String> {
         }
     }
     bail!("QEMU does not finish")
-}
-
-pub(super) fn checksum_of(file: &File) -> io::Result<Checksum> {
-    let mut file = BufReader::with_capacity(CHUNK, CrcReader::new(file));
-    io::copy(&mut file, &mut io::sink())?;
-    Ok(file.get_ref().crc().sum())
 }
 
 /// Sends a saved guest to the QEMU at the other end of `pipe`. The pages of the file are not

@@ -1,6 +1,7 @@
 //! A guest that starts from a snapshot cannot be told from one that has booted, but by its speed.
 
-use std::fs;
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
@@ -20,6 +21,8 @@ static STORE: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 pub const RESTORED: &str = "the boot above is that of a snapshot";
+
+const TCG: [&str; 2] = ["--accel", "tcg"];
 
 /// A run whose kernel has a command line, and so a snapshot, that no other test's has.
 struct Own(Run);
@@ -81,7 +84,7 @@ fn only_a_run_on_the_same_machine_starts_from_the_snapshot_and_only_if_it_may() 
 fn the_warm_up_leaves_no_process_and_pins_no_job() {
     let own = Own::new();
     let script = "grep Cpus_allowed_list /proc/1/status /proc/self/status
-        cat /proc/[0-9]*/cmdline 2>/dev/null | grep -ac 'do-[n]othing' || :";
+        cat /proc/[0-9]*/cmdline 2>/dev/null | grep -Eac 'do-[n]othing|stand-[b]y' || :";
     let booted = own.shell(&["--fresh-boot"], script).0;
     assert_holds(&booted, "/proc/self/status:Cpus_allowed_list:\t0-1\n0\n");
     for is_restored in [false, true] {
@@ -205,7 +208,7 @@ fn the_hosts_files_are_as_they_are_now() {
 
 #[rstest]
 #[case::a_flipped_bit("state", |bytes: &mut Vec<u8>| { let at = bytes.len() / 2; bytes[at] ^= 1 })]
-#[case::cut_short("state", |bytes: &mut Vec<u8>| bytes.truncate(1 << 20))]
+#[case::cut_short("state", |bytes: &mut Vec<u8>| bytes.truncate(bytes.len() / 2))]
 #[case::an_edited_record("record", |bytes: &mut Vec<u8>| bytes.push(b' '))]
 #[ignore = "boots a guest"]
 fn a_damaged_snapshot_is_taken_anew(#[case] file: &str, #[case] damage: fn(&mut Vec<u8>)) {
@@ -217,6 +220,45 @@ fn a_damaged_snapshot_is_taken_anew(#[case] file: &str, #[case] damage: fn(&mut 
     fs::write(path, bytes).unwrap();
 
     assert_eq!([(); 2].map(|()| own.shell(&[], "true").1), [false, true]);
+}
+
+/// Takes an emulated guest's snapshot, and gives its file of memory if the cache can have one.
+fn saved_memory(own: &Own) -> Option<PathBuf> {
+    own.shell(&TCG, "true");
+    let kind = Outcome::of(Command::new("stat").args(["-f", "-c", "%T"]).arg(&*STORE)).expect(0);
+    let has_holes = ["ext2/ext3", "xfs", "btrfs", "overlayfs"].contains(&kind.stdout.trim());
+    let memory = own.snapshots()[0].join("memory");
+    assert_eq!(memory.exists(), has_holes, "on {}", kind.stdout);
+    has_holes.then_some(memory)
+}
+
+#[test]
+#[ignore = "boots a guest"]
+fn a_guest_maps_the_saved_memory_and_leaves_it_as_it_was() {
+    let own = Own::new();
+    let Some(memory) = saved_memory(&own) else { return };
+    let sizes = || [&memory, &memory.with_file_name("state")].map(|it| it.metadata().unwrap());
+    let sizes = || sizes().map(|file| (file.blocks() * 512) >> 20);
+
+    let script = "ls /tmp; yes | head -c 20000000 >/tmp/y; wc -c </tmp/y";
+    for _ in 0..2 {
+        assert_eq!(own.shell(&TCG, script), ("20000000\n".to_owned(), true));
+    }
+
+    assert!(matches!(sizes(), [30..200, 0]), "{:?} MiB", sizes());
+}
+
+#[rstest]
+#[case::a_stray_byte(|file: &File| file.write_all_at(&[1], 256 << 20))]
+#[case::a_lost_page(|file: &File| file.write_all_at(&[0; 4096], 16 << 20))]
+#[case::cut_short(|file: &File| file.set_len(511 << 20))]
+#[ignore = "boots a guest"]
+fn damaged_memory_is_saved_anew(#[case] damage: fn(&File) -> std::io::Result<()>) {
+    let own = Own::new();
+    let Some(memory) = saved_memory(&own) else { return };
+    damage(&File::options().write(true).open(memory).unwrap()).unwrap();
+
+    assert_eq!([(); 2].map(|()| own.shell(&TCG, "true").1), [false, true]);
 }
 
 #[test]
