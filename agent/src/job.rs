@@ -35,7 +35,7 @@ pub fn run(job: &Job, layout: &Layout, port: &Port) -> Result<Result<Status, Str
     drop(command);
     let pid = match spawned {
         Ok(child) => Pid::from_child(&child),
-        Err(error) => return Ok(Err(why_not_started(program, &error))),
+        Err(error) => return forwarders.finish().map(|()| Err(why_not_started(program, &error))),
     };
 
     if let Some(input) = ends.input {

@@ -46,6 +46,7 @@ fn main() -> ExitCode {
     let entered = match arguments.as_slice() {
         _ if process::id() == 1 => root::enter_initramfs(),
         [flag] if flag == warm_up::DO_NOTHING => return ExitCode::SUCCESS,
+        [flag] if flag == warm_up::STAND_BY => return warm_up::stand_by(),
         // Under virtme-ng, another init has booted the guest.
         [flag, image] if flag == "--enter" && root::is_virtme_guest() => {
             root::enter_image(Path::new(image))
@@ -88,7 +89,7 @@ fn run() -> Result<()> {
     let hello = Event::Hello(identity()?);
     if pauses {
         Handover { plan, layout, settling: checks.settling, .. } =
-            warm_up::during(&port, &mut checks, |wait| resume::take_handover(&port, wait))?;
+            warm_up::during_handover(&port, &mut checks)?;
     } else {
         resume::date_files()?;
     }

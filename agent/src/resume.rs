@@ -15,7 +15,7 @@ use rustix::time::{ClockId, clock_gettime, clock_settime};
 use crate::link::Port;
 use crate::system::IN_MEMORY;
 
-pub fn take_handover(port: &Port, wait: &dyn Fn() -> io::Result<()>) -> Result<Handover> {
+pub fn take_handover(port: &Port, wait: impl FnOnce() -> io::Result<()>) -> Result<Handover> {
     // The first seed makes the kernel patch its own code, which every restored guest would repeat.
     reseed([0; 32]).context("cannot start the kernel's random numbers")?;
     crate::log(PAUSED)?;
