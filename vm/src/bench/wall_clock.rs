@@ -75,7 +75,7 @@ fn against_virtme_ng(
     let mut virtme_ng = virtme_ng(bench, &kernel.image, program)?;
 
     let step = Step::start("Timing one test against virtme-ng");
-    let medians = medians(11, || time(ours), || time_virtme_ng(&mut virtme_ng))?;
+    let medians = medians(21, || time(ours), || time_virtme_ng(&mut virtme_ng))?;
     step.finish();
     Ok(medians)
 }
