@@ -27,6 +27,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use memchr::memmem;
 use perfsieve_protocol::Link;
 
 pub use self::accelerator::Accelerator;
@@ -257,7 +258,9 @@ impl<'a> Machine<'a> {
     }
 
     fn config_value(&self, option: &str) -> Option<&str> {
-        self.config.lines().find_map(|line| line.strip_prefix(option)?.strip_prefix('='))
+        let starts = memmem::find_iter(self.config.as_bytes(), option);
+        let mut starts = starts.filter(|&at| at == 0 || self.config[..at].ends_with('\n'));
+        starts.find_map(|at| self.config[at + option.len()..].lines().next()?.strip_prefix('='))
     }
 }
 

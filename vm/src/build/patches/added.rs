@@ -14,7 +14,7 @@ impl Series {
     pub fn added_files(&self) -> Result<BTreeMap<PathBuf, Content>> {
         let folder = tempfile::tempdir().context("cannot create a temporary folder")?;
         let mut paths = BTreeSet::new();
-        for patch in &self.patches {
+        for patch in self.patches() {
             let mut text = Vec::new();
             for file in patch.diff.files() {
                 if file.old.as_ref().is_none_or(|old| paths.contains(old)) {

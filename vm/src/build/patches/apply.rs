@@ -42,7 +42,7 @@ impl Series {
     /// The first patch that does not apply to `pristine`, with a line for each of its faults.
     pub fn first_misfit(&self, pristine: &Path) -> Result<Option<(&Patch, Vec<String>)>> {
         let copy = self.copy_touched(pristine)?;
-        for patch in &self.patches {
+        for patch in self.patches() {
             let output = git_apply(copy.path()).input(patch.diff.text()).output()?;
             if !output.status.success() {
                 let complaint = String::from_utf8_lossy(&output.stderr);
@@ -84,7 +84,7 @@ impl Series {
     /// A folder with just those files of `pristine` that the series touches.
     pub fn copy_touched(&self, pristine: &Path) -> Result<TempDir> {
         let copy = tempfile::tempdir().context("cannot create a temporary folder")?;
-        for patch in &self.patches {
+        for patch in self.patches() {
             for path in patch.diff.paths() {
                 // A commit removes a link before it puts a folder in its place.
                 if patch.is_from_git() && link_above(pristine, path).is_some() {

@@ -65,7 +65,7 @@ pub fn load_listed(series_file: &Path, reader: &mut Reader) -> Result<Series> {
     }
     ensure!(base.is_some() || !patches.is_empty(), "`series` lists no patch");
     let checks = Checks::parse(&String::from_utf8_lossy(&text))?;
-    Ok(Series { patches, base, checks, is_shipped: false })
+    Ok(Series { patches: patches.into(), base, checks, is_shipped: false })
 }
 
 pub fn load_file(path: &Path, reader: &mut Reader) -> Result<Series> {
@@ -88,5 +88,5 @@ fn from_mails(mails: Vec<Mail>, warnings: &mut Vec<String>) -> Result<Series> {
         let text = String::from_utf8_lossy(cover.patch.text());
         text.lines().find_map(|line| series_file::release_after(line, COVER_LETTER_BASE))
     });
-    Ok(Series { patches: order::arrange(mails, warnings)?, base, ..Series::default() })
+    Ok(Series { patches: order::arrange(mails, warnings)?.into(), base, ..Series::default() })
 }

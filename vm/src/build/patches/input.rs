@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::mem;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -87,5 +88,7 @@ pub fn unix_newlines(text: Vec<u8>) -> Vec<u8> {
 
 /// The lines of `text`, without their newlines.
 pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split_inclusive(|byte| *byte == b'\n').map(|line| line.strip_suffix(b"\n").unwrap_or(line))
+    let unfinished = text.last().is_some_and(|&byte| byte != b'\n').then_some(text.len());
+    let ends = memchr::memchr_iter(b'\n', text).chain(unfinished);
+    ends.scan(0, |start, end| Some(&text[mem::replace(start, end + 1)..end]))
 }

@@ -17,8 +17,9 @@ pub fn in_tree(name: &[u8], strip: Option<usize>) -> Result<PathBuf> {
     let leaves = |part: Component<'_>| matches!(part, Component::RootDir | Component::ParentDir);
     ensure!(!whole.components().any(leaves), "the path {whole:?} leaves the tree");
     let strip = strip.unwrap_or_else(|| {
+        let top = whole.iter().next().unwrap_or_default();
         let has_no_prefix = whole.components().count() == 1
-            || KERNEL_FOLDERS.split(' ').any(|folder| whole.starts_with(folder));
+            || KERNEL_FOLDERS.split_ascii_whitespace().any(|folder| top == folder);
         usize::from(!has_no_prefix)
     });
     let path: PathBuf =

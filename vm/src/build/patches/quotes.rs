@@ -9,7 +9,6 @@ use std::ops::Range;
 use anyhow::{Result, bail};
 
 use super::diff::{Diff, hunk_lengths};
-use super::input::lines;
 
 /// How the lines start that git, diff, quilt and the older tools write between two hunks.
 const HEADER_LINES: &[&str] = &[
@@ -79,8 +78,8 @@ enum Ending {
 }
 
 pub fn sort_out(text: Vec<u8>, kind: Kind) -> Result<Sorted> {
-    let decoded = Vec::from_iter(lines(&text).map(String::from_utf8_lossy));
-    let blocks = blocks(&Vec::from_iter(decoded.iter().map(|line| line.trim_end_matches('\r'))));
+    let decoded = String::from_utf8_lossy(&text);
+    let blocks = blocks(&Vec::from_iter(decoded.lines().map(|line| line.trim_end_matches('\r'))));
     let (interdiffs, blocks): (Vec<_>, Vec<_>) =
         blocks.iter().partition(|block| block.prose.announces_interdiff);
     let mut quoted = interdiffs;

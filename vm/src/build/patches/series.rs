@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::patch::Patch;
 use super::series_file::Checks;
@@ -10,7 +11,7 @@ use crate::host::digest::Key;
 /// Patches in the order in which they apply. The default is the empty series.
 #[derive(Clone, Debug, Default)]
 pub struct Series {
-    pub(super) patches: Vec<Patch>,
+    pub(super) patches: Arc<[Patch]>,
     pub(super) base: Option<String>,
     pub(super) checks: Checks,
     pub(super) is_shipped: bool,
@@ -38,7 +39,7 @@ impl Series {
     /// The first `length` patches.
     pub fn prefix(&self, length: usize) -> Series {
         let (base, checks) = (self.base.clone(), self.checks.clone());
-        Series { patches: self.patches[..length].to_vec(), base, checks, ..*self }
+        Series { patches: self.patches[..length].into(), base, checks, ..*self }
     }
 
     /// The same series with only its changes to `paths`.

@@ -24,7 +24,8 @@ pub fn copy(cursor: &mut Cursor<'_>, text: &mut Vec<u8>) -> Result<usize> {
             b'+' if new > 0 => new -= 1,
             _ => bail!("the line {} does not fit its hunk; {MANGLED}", excerpt(line)),
         }
-        text.extend(line.iter().chain(b"\n"));
+        text.extend_from_slice(line);
+        text.push(b'\n');
         cursor.position += 1;
         if cursor.take("\\ ").is_some() {
             text.extend(b"\\ No newline at end of file\n");
