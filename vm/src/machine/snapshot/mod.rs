@@ -38,6 +38,8 @@ const LARGEST_IMAGE: u64 = 256 << 20;
 const SMALL_IMAGE: u64 = 12 << 20;
 /// More than this takes longer over the port than a boot does.
 const LARGEST_UPDATE: u64 = 32 << 20;
+/// The default for a debug kernel. Whoever asks for more is likely to use it.
+const LARGEST_MAPPED_MEMORY: u64 = 1 << 30;
 
 /// For the console's log, which would otherwise pass an old boot off as this run's.
 const RESTORED: &str = "[the boot above is that of a snapshot; --fresh-boot boots anew]\n";
@@ -117,9 +119,10 @@ impl Machine<'_> {
         Ok(Some((guest, stage)))
     }
 
-    /// Mapped memory has no huge pages, which count for much under KVM.
+    /// Mapped memory has no huge pages. Those matter under KVM, and to a guest that fills gigabytes.
     fn memory_to_map(&self) -> Option<u64> {
-        (!self.accelerator.is_kvm).then(|| self.memory() << 20)
+        let size = self.memory() << 20;
+        (!self.accelerator.is_kvm && size <= LARGEST_MAPPED_MEMORY).then_some(size)
     }
 
     /// Also gives the socket for a [`Monitor`].

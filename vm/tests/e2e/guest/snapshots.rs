@@ -248,6 +248,14 @@ fn a_guest_maps_the_saved_memory_and_leaves_it_as_it_was() {
     assert!(matches!(sizes(), [30..200, 0]), "{:?} MiB", sizes());
 }
 
+#[test]
+#[ignore = "boots a guest"]
+fn a_large_guest_reads_its_memory_in() {
+    let own = Own::new();
+    assert_eq!([(); 2].map(|()| own.shell(&["--memory", "1025"], "true").1), [false, true]);
+    assert!(!own.snapshots()[0].join("memory").exists());
+}
+
 #[rstest]
 #[case::a_stray_byte(|file: &File| file.write_all_at(&[1], 256 << 20))]
 #[case::a_lost_page(|file: &File| file.write_all_at(&[0; 4096], 16 << 20))]
