@@ -1,4 +1,4 @@
-//! SHA-256 digests of content, and of the inputs that made an artefact.
+//! SHA-256 digests of content and of the inputs that made an artefact, and CRCs that show damage.
 
 use std::fmt;
 use std::fs::File;
@@ -7,7 +7,15 @@ use std::path::Path;
 use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
+use flate2::CrcReader;
 use sha2::{Digest as _, Sha256};
+
+/// A CRC takes a millisecond for a kernel image, where SHA-256 may take thirty.
+pub fn crc_of(file: &File) -> io::Result<u32> {
+    let mut file = BufReader::with_capacity(256 << 10, CrcReader::new(file));
+    io::copy(&mut file, &mut io::sink())?;
+    Ok(file.get_ref().crc().sum())
+}
 
 /// Kept in hexadecimal, the form in which manifests hold many thousands of them.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -5,10 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use flate2::CrcWriter;
 
 use super::Cache;
-use crate::host::digest::Digest;
+use crate::host::digest::{Digest, crc_of};
 use crate::host::files;
 use crate::host::progress::note;
 
@@ -50,9 +49,6 @@ fn first_damaged(entry: &Path) -> Result<Option<PathBuf>> {
     }))
 }
 
-/// A CRC takes a millisecond for a kernel image, where SHA-256 may take thirty.
 fn checksum(path: &Path) -> io::Result<String> {
-    let mut writer = CrcWriter::new(io::sink());
-    io::copy(&mut io::BufReader::with_capacity(64 << 10, File::open(path)?), &mut writer)?;
-    Ok(format!("{:08x}", writer.crc().sum()))
+    Ok(format!("{:08x}", crc_of(&File::open(path)?)?))
 }

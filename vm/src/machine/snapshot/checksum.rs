@@ -1,10 +1,10 @@
 //! Checksums of a snapshot's files. QEMU itself would load memory with wrong bytes in it.
 
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io;
 use std::os::unix::fs::FileExt;
 
-use flate2::{Crc, CrcReader};
+use flate2::Crc;
 use rustix::fs::{SeekFrom, seek};
 use rustix::io::Errno;
 
@@ -13,12 +13,6 @@ use crate::machine::saved_memory::PAGE_SIZE;
 pub(super) type Checksum = u32;
 
 const CHUNK: usize = 64 * PAGE_SIZE;
-
-pub(super) fn of(file: &File) -> io::Result<Checksum> {
-    let mut file = BufReader::with_capacity(CHUNK, CrcReader::new(file));
-    io::copy(&mut file, &mut io::sink())?;
-    Ok(file.get_ref().crc().sum())
-}
 
 /// Reads no hole, and does not depend on which of the empty pages are holes.
 pub(super) fn of_sparse(file: &File) -> io::Result<Checksum> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::checksum::{self, Checksum};
 use crate::guest::Inventory;
 use crate::host::cache::{Cache, Scratch};
-use crate::host::digest::Digest;
+use crate::host::digest::{Digest, crc_of};
 use crate::host::files;
 use crate::machine::saved_memory::{self, BlockName, SavedMemory};
 
@@ -118,7 +118,7 @@ impl Snapshot {
     pub fn is_whole(&self) -> bool {
         let Contents { state, memory } = &self.record.contents;
         let mut memory = self.memory.iter().zip(memory);
-        checksum::of(&self.state).ok() == Some(*state)
+        crc_of(&self.state).ok() == Some(*state)
             && memory.all(|(it, (_, sum))| checksum::of_sparse(&it.file).ok() == Some(*sum))
     }
 }
